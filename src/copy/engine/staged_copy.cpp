@@ -15,6 +15,8 @@ namespace {
 // With more, the threads' own caches would hold most of the ring; see `ring::advance`.
 constexpr int ample_threads = 12;
 
+constexpr std::size_t largest_transfer = 4 * mib;
+
 void cached_copy(void* to, const void* from, std::size_t bytes) { std::memcpy(to, from, bytes); }
 
 // Pieces are numbered from 0, and piece n uses slot n modulo the ring's slots. An upload's piece is
@@ -28,9 +30,9 @@ class staging_job {
         plan_(plan),
         up_(work.way == direction::upload),
         pieces_(divide_up(work.bytes(), plan.piece_bytes)),
-        slots_(through.size() / plan.piece_bytes),
+        slots_(std::min(through.size(), plan.lap_bytes) / plan.piece_bytes),
         first_slot_(divide_up(through.advance(work.bytes()), plan.piece_bytes)),
-        batch_pieces_(std::max<std::size_t>(plan.batch_bytes / plan.piece_bytes, 1)),
+        batch_pieces_(std::max<std::size_t>(largest_transfer / plan.piece_bytes, 1)),
         copied_in_slot_(std::min(slots_, pieces_)),
         claimable_(up_ ? std::min(slots_, pieces_) : 0) {}
 
@@ -158,16 +160,15 @@ class staging_job {
 staging_plan plan_staging(const transfer& work, int threads) {
   staging_plan plan{.threads = std::min(threads, ample_threads),
                     .piece_bytes = work.bytes() <= 16 * mib ? 64 * kib : 128 * kib,
-                    .batch_bytes = 4 * mib,
                     .copy = os::stream_copy};
   const bool large = work.bytes() >= 64 * mib;
   if (work.way == direction::upload) {
     // Read back from memory, a long upload stays under 80% of the link's speed. The way through
-    // the cache reaches 90%, but each thread is half as fast.
+    // the cache reaches 95%, but each thread is half as fast.
     if (large && threads >= ample_threads && os::shared_cache_copy() != nullptr) {
       plan.copy = os::shared_cache_copy();
       plan.threads = threads;
-      plan.batch_bytes = 8 * mib;  // the link pauses between transfers
+      plan.lap_bytes = 16 * mib;  // the first lap has to fetch the ring into the cache
     }
   } else if (work.fills_untouched_memory()) {
     // A page fault leaves the page in the cache. Threads that fault side by side share a lock.

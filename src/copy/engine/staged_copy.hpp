@@ -9,6 +9,8 @@
 // driver's lock, and with no stream of ours there is no hardware queue to share with unrelated
 // work.
 
+#include <cstdint>
+
 #include "copy/engine/ring.hpp"
 #include "copy/engine/transfer.hpp"
 #include "os/crew.hpp"
@@ -17,9 +19,9 @@
 namespace headrace::copying {
 
 struct staging_plan {
-  int threads = 1;              ///< the caller's included
-  std::size_t piece_bytes = 0;  ///< what a thread copies at a time; divides the ring
-  std::size_t batch_bytes = 0;  ///< the largest DMA transfer
+  int threads = 1;                   ///< the caller's included
+  std::size_t piece_bytes = 0;       ///< what a thread copies at a time; divides the ring
+  std::size_t lap_bytes = SIZE_MAX;  ///< the most of the ring to use
   os::copy_function copy = nullptr;
 };
 
