@@ -154,9 +154,10 @@ def untouched(launcher: Launcher, table: Table) -> None:
     with launcher.start_batch(ROUNDS, f"reserve {16 * MIB}") as batch:
         only_copy = batch.each_once(f"down {16 * MIB} untouched")
         table.speedup("16 MiB down into untouched memory, a process's only copy", only_copy, 1)
-        for size in (8 * MIB, 256 * MIB):
+    for size in (8 * MIB, 256 * MIB):
+        with launcher.start_batch(ROUNDS, f"reserve {KIB}") as batch:
             samples = batch.each_once(f"register {size}")
-            table.speedup(f"`cudaHostRegister` of {size_name(size)}, untouched", samples, 1)
+            table.speedup(f"A first `cudaHostRegister`, of {size_name(size)} untouched", samples, 1)
 
 
 def hold_driver(launcher: Launcher, table: Table) -> None:

@@ -19,6 +19,11 @@ constexpr int most_touching_threads = 16;
 
 int touching_threads() { return std::min(os::usable_cores(), most_touching_threads); }
 
+int touching_threads(std::size_t bytes) {
+  return static_cast<int>(
+      std::min<std::size_t>(touching_threads(), bytes / os::huge_page_bytes + 1));
+}
+
 bool device_registers_like_it_allocates() {
   const auto has = [](CUdevice_attribute attribute) {
     CUdevice device = 0;
@@ -57,6 +62,7 @@ void touch_near_gpu(const os::huge_mapping& mapping, on_fork fork) {
   const auto touch = [&](std::size_t offset, std::size_t length) {
     os::touch_pages(mapping.data() + offset, length, fork);
   };
+  if (!os::offers_huge_pages(fork)) os::gather_crew(touching_threads(mapping.size()));
   os::for_each_piece(mapping.size(), piece, threads, touch, os::cpus_near(node, threads));
 }
 
@@ -138,8 +144,10 @@ void touch_before_registering(void* start, std::size_t bytes, unsigned flags) no
       !device_registers_like_it_allocates() || !has_room_to_touch(bytes)) {
     return;
   }
+  const int threads = touching_threads(bytes);
+  os::gather_crew(threads);
   os::for_each_piece(
-      bytes, os::huge_page_bytes, touching_threads(),
+      bytes, os::huge_page_bytes, threads,
       [memory](std::size_t offset, std::size_t length) { os::populate(memory + offset, length); });
 } catch (const std::exception&) {
   // Ignored: the driver touches what is left.

@@ -17,6 +17,14 @@ class crew {
  public:
   std::atomic<bool> leased{false};
 
+  void gather(int helpers) {
+    wanted_ = helpers;
+    start_some();
+    const auto until = std::chrono::steady_clock::now() + std::chrono::milliseconds(3);
+    for (spinner wait; running_ < started_ && std::chrono::steady_clock::now() < until;)
+      wait.turn();
+  }
+
   void run(int helpers, const cpu_mask& cpus, const std::function<void()>& lead,
            const std::function<void()>& help) {
     help_ = &help;
@@ -74,6 +82,8 @@ class crew {
   static void* serve(void* self) {
     crew& all = *static_cast<crew*>(self);
     cpu_mask own = cpu_mask::of_this_thread();
+    all.start_some();
+    ++all.running_;
     while (true) {
       const std::uint32_t job = all.job_;
       if (all.take_seat()) {
@@ -81,7 +91,6 @@ class crew {
           own = *all.cpus_;
           own.confine_this_thread();
         }
-        all.start_some();
         (*all.help_)();
         all.places_ -= one_working;
       }
@@ -91,12 +100,13 @@ class crew {
 
   std::atomic<std::uint32_t> job_{0};     // counts jobs; helpers sleep on it
   std::atomic<std::uint32_t> places_{0};  // free seats, and above them the helpers at work
+  std::atomic<int> wanted_{0};
   std::atomic<int> started_{0};
+  std::atomic<int> running_{0};  // those that have started their own two
   std::atomic<int> asleep_{0};
   // Written before seats are offered, and read only while seated.
   const std::function<void()>* help_ = nullptr;
   const cpu_mask* cpus_ = nullptr;
-  int wanted_ = 0;
 };
 
 constinit crew the_crew;
@@ -118,6 +128,10 @@ void crew_lease::run(int helpers, const cpu_mask& cpus, const std::function<void
   } else {
     lead();
   }
+}
+
+void gather_crew(int threads) {
+  if (const crew_lease lease; lease) the_crew.gather(threads - 1);
 }
 
 void for_each_piece(std::size_t total, std::size_t piece, int threads,

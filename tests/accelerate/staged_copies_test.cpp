@@ -3,6 +3,7 @@
 #include <random>
 
 #include "accelerate/accelerated.hpp"
+#include "copy/engine/staged_copy.hpp"
 #include "os/cpus.hpp"
 #include "os/files.hpp"
 #include "support/mapped_parts.hpp"
@@ -62,6 +63,24 @@ TEST_F(staged, every_flat_call_is_staged_and_exact) {
     EXPECT_EQ(std::memcmp(to, from, bytes), 0) << form;
     EXPECT_TRUE(back.front() == 0xEE && back.back() == 0xEE) << form;
   }
+}
+
+// Only machines with many cores choose such a plan themselves.
+TEST_F(staged, an_upload_may_go_round_a_part_of_the_ring) {
+  copying::ring through(8 * mib);
+  std::ranges::fill_n(through.data(), 8 * mib, std::byte{0xEE});
+  through.advance(5 * mib + 3);
+  const auto work = copying::transfer::upload(device, source.data(), size);
+  copying::staging_plan plan = copying::plan_staging(work, 4);
+  plan.lap_bytes = 4 * mib;
+  if (os::shared_cache_copy() != nullptr) plan.copy = os::shared_cache_copy();
+  ASSERT_CU(copying::staged_copy(work, stream, through, plan, os::crew_lease()));
+
+  byte_vector back(size);
+  ASSERT_CU(cu.cuMemcpyDtoH(back.data(), device, size));
+  EXPECT_TRUE(back == source);
+  EXPECT_EQ(std::count(through.data() + 4 * mib, through.data() + 8 * mib, std::byte{0xEE}),
+            4 * mib);
 }
 
 TEST_F(staged, pitched_copies_give_what_the_driver_gives) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <filesystem>
 #include <thread>
 #include <vector>
 
@@ -39,6 +40,18 @@ TEST(crew, all_helpers_arrive_when_new_and_after_sleeping) {
     EXPECT_EQ(present, 5);
     std::this_thread::sleep_for(std::chrono::milliseconds(5));
   }
+}
+
+TEST(crew, gathers_without_a_job) {
+  constexpr int threads = 12;
+  gather_crew(threads);
+  const auto in_process = [] {
+    return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {});
+  };
+  for (int look = 0; look < 2000 && in_process() < threads; ++look) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+  EXPECT_GE(in_process(), threads);
 }
 
 }  // namespace headrace::os
