@@ -1,20 +1,20 @@
 #include "analysis/start_flags.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include "analysis/sites.hpp"
 
 namespace headrace::analysis {
 namespace {
 
-constexpr int usual_connections = 8;
+// Each connection adds the same time to a context, and the driver's default costs what five do.
+// With more, the program starts later than it would with the variable unset.
+constexpr int break_even_connections = 5;
 
 }  // namespace
 
-// Each halving saves about as much as the last: a context took 99, 80 and 50 ms with 8, 4 and 1.
 double share_saved_with(int connections) {
-  return connections > 0 ? 1 - std::log2(connections) / std::log2(usual_connections) : 0;
+  return connections > 0 ? 1 - (connections - 1.0) / (break_even_connections - 1) : 0;
 }
 
 std::vector<std::string> flags_that_gain(const start_settings& start) {
@@ -31,13 +31,13 @@ void start_flags::see(const step& call) {
   const trace::event& what = call.what;
   // A stream that only waits still blocks its queue.
   if ((call.submits_work() || call.is(trace::event_kind::stream_order)) &&
-      what.stream != trace::unknown_stream && used_streams() < usual_connections) {
+      what.stream != trace::unknown_stream && used_streams() < break_even_connections) {
     streams_.insert(what.stream);
   }
   if (call.is(trace::event_kind::launch)) {
     launches_graphs_ = launches_graphs_ || run_.names[what.name] == "cuGraphLaunch";
   } else if (call.is(trace::event_kind::other_call)) {
-    if (created_streams_ < usual_connections &&
+    if (created_streams_ < break_even_connections &&
         run_.names[what.name].starts_with("cuStreamCreate")) {
       ++created_streams_;
     }
@@ -89,7 +89,7 @@ int start_flags::fewest_connections() const {
   // The driver does not say how it deals its queues out. Streams that work side by side are safe
   // from sharing one only if there are enough for every stream, the idle and the default included.
   const int needed = used_streams() <= 1 ? 1 : std::max(used_streams(), created_streams_ + 1);
-  return needed < usual_connections ? needed : 0;
+  return needed < break_even_connections ? needed : 0;
 }
 
 }  // namespace headrace::analysis

@@ -11,7 +11,7 @@
 
 namespace headrace::analysis {
 
-/// The share of what one hardware queue saves over the driver's eight that this many still save.
+/// The share of what one hardware queue saves over the driver's default that this many still save.
 double share_saved_with(int connections);
 
 /// The words for `run`'s command line.

@@ -29,7 +29,7 @@ TEST_F(job, is_warmed_if_its_ranks_share_a_gpu) {
 TEST_F(job, gets_what_any_process_gains_from_and_all_can_bear) {
   const result merged = report::merge({rank_on(0, 1, 2), rank_on(0)}).merged;
   EXPECT_THAT(merged.run_flags, ElementsAre("--warm-start", "--connections", "2"));
-  EXPECT_NEAR(merged.seconds_saved_at_exit, 2 * 0.032 * 2 / 3, 1e-6);
+  EXPECT_NEAR(merged.seconds_saved_at_exit, 2 * 0.032 * 3 / 4, 1e-6);
   EXPECT_THAT(report::merge({rank_on(0, 1, 8), rank_on(0)}).merged.run_flags,
               ElementsAre("--warm-start"));
 }

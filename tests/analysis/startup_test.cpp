@@ -44,10 +44,23 @@ TEST_F(startup, a_few_streams_get_a_connection_each_and_so_do_idle_ones) {
   launch(1, 1);
   EXPECT_THAT(analyzed().run_flags, ElementsAre("--connections", "1"));
   launch(1, 2);
-  EXPECT_NEAR(found("startup").seconds_saved_by_run, 0.054 / 3, 1e-6);
+  EXPECT_NEAR(found("startup").seconds_saved_by_run, 0.054 / 4, 1e-6);
   EXPECT_THAT(last.run_flags, ElementsAre("--connections", "4"));
   for (int i = 0; i < 30; ++i) call("cuStreamCreateWithPriority", 0.02);
   EXPECT_THAT(analyzed().run_flags, IsEmpty());
+}
+
+TEST_F(startup, five_connections_or_more_are_no_quicker_than_the_default) {
+  start_cuda();
+  for (int stream = 1; stream <= 3; ++stream) {
+    call("cuStreamCreate", 0.02);
+    launch(1, stream);
+  }
+  for (int needed = 5; needed <= 8; ++needed) {
+    call("cuStreamCreate", 0.02);
+    EXPECT_THAT(analyzed().run_flags, IsEmpty()) << needed;
+    EXPECT_EQ(last.seconds_saved_by_run, 0) << needed;
+  }
 }
 
 TEST_F(startup, a_stream_that_only_waits_needs_a_connection_too) {
