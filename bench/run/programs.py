@@ -27,6 +27,7 @@ class Outcome:
     name: str
     handling_share: float
     flags: list[str]
+    predicted_seconds: float
     samples: Samples
     results: str
 
@@ -36,6 +37,7 @@ class Outcome:
             self.name,
             f"{self.handling_share:.0%}",
             " ".join(self.flags),
+            f"{self.predicted_seconds * 1e3:.0f} ms",
             f"{self.samples.plain_median * 1e3:.0f} ms",
             f"{self.samples.run_median * 1e3:.0f} ms",
             f"{self.samples.speedup:.2f} ({low:.2f}-{high:.2f})",
@@ -75,6 +77,7 @@ def measure(headrace: Path, line: str, runs: int) -> Outcome:
         name=Path(command[0]).name,
         handling_share=sum(totals[part] for part in HANDLING) / totals["wall_seconds"],
         flags=flags,
+        predicted_seconds=report["run"]["seconds_saved"],
         samples=Samples(*(compared[side]["wall_seconds"]["samples"] for side in ("plain", "run"))),
         results=compared["results"],
     )
@@ -95,8 +98,8 @@ def main() -> int:
     parser.add_argument("--runs", type=int, default=ROUNDS, help="timed runs of each side")
     parser.add_argument("--build", type=Path, default=Path(__file__).parents[2] / "build/release")
     options = parser.parse_args()
-    print("| Program | In handling | Flags | Plain | `run` | Times faster | Results |")
-    print("|---|---|---|---|---|---|---|")
+    print("| Program | In handling | Flags | Promised | Plain | `run` | Times faster | Results |")
+    print("|---|---|---|---|---|---|---|---|")
     outcomes = []
     failed = False
     for line in filter(None, map(str.strip, options.list)):
