@@ -88,8 +88,12 @@ def sum_up(outcomes: list[Outcome]) -> None:
     if heavy:
         mean = statistics.geometric_mean(heavy)
         print(f"\nGeometric mean of the {len(heavy)} with over half in handling: {mean:.2f}")
-    slower = [each.name for each in outcomes if each.samples.speedup < SLOWEST_ALLOWED]
-    print(f"Over 3% slower: {', '.join(slower) or 'none'}")
+    slower = [each for each in outcomes if each.samples.speedup < SLOWEST_ALLOWED]
+    print(f"Over 3% slower: {', '.join(each.name for each in slower) or 'none'}")
+    for each in slower:
+        for side, times in (("plain", each.samples.plain), ("run", each.samples.run)):
+            listed = " ".join(f"{seconds * 1e3:.0f}" for seconds in times)
+            print(f"  {each.name}, {side}: mean {statistics.mean(times) * 1e3:.0f} ms of {listed}")
 
 
 def main() -> int:
