@@ -19,11 +19,6 @@ constexpr int most_touching_threads = 16;
 
 int touching_threads() { return std::min(os::usable_cores(), most_touching_threads); }
 
-int touching_threads(std::size_t bytes) {
-  return static_cast<int>(
-      std::min<std::size_t>(touching_threads(), bytes / os::huge_page_bytes + 1));
-}
-
 bool device_registers_like_it_allocates() {
   const auto has = [](CUdevice_attribute attribute) {
     CUdevice device = 0;
@@ -45,16 +40,16 @@ bool has_room_to_touch(std::size_t bytes) {
   return bytes < 64 * mib || bytes < os::read_host_memory().available / 2;
 }
 
-bool can_pin_fast(std::size_t bytes, unsigned flags, on_fork fork) {
+bool can_pin_fast(std::size_t bytes, unsigned flags, bool huge_pages) {
   os::watch_forks();
   if ((flags & ~(CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP)) != 0) return false;
   if (!device_registers_like_it_allocates()) return false;
   // With small pages, only the threads are a gain, and each is slower than the driver's one.
-  if (!os::offers_huge_pages(fork) && touching_threads() < 8) return false;
+  if (!huge_pages && touching_threads() < 8) return false;
   return has_room_to_touch(bytes);
 }
 
-void touch_near_gpu(const os::huge_mapping& mapping, on_fork fork) {
+void touch_near_gpu(const os::huge_mapping& mapping, on_fork fork, bool huge_pages) {
   const auto node = current_gpu_node();
   if (node) os::prefer_node(mapping.data(), mapping.size(), *node);
   const int threads = touching_threads();
@@ -62,17 +57,18 @@ void touch_near_gpu(const os::huge_mapping& mapping, on_fork fork) {
   const auto touch = [&](std::size_t offset, std::size_t length) {
     os::touch_pages(mapping.data() + offset, length, fork);
   };
-  if (!os::offers_huge_pages(fork)) os::gather_crew(touching_threads(mapping.size()));
+  if (!huge_pages) os::gather_crew(mapping.size(), piece, threads);
   os::for_each_piece(mapping.size(), piece, threads, touch, os::cpus_near(node, threads));
 }
 
 }  // namespace
 
 pinned_block pinned_block::try_fast(std::size_t bytes, unsigned flags, on_fork fork) noexcept try {
-  if (!can_pin_fast(bytes, flags, fork)) return {};
+  const bool huge_pages = os::offers_huge_pages(fork);
+  if (!can_pin_fast(bytes, flags, huge_pages)) return {};
   os::huge_mapping mapping(bytes, fork);
   if (!mapping) return {};
-  touch_near_gpu(mapping, fork);
+  touch_near_gpu(mapping, fork, huge_pages);
   static_assert(CU_MEMHOSTALLOC_PORTABLE == CU_MEMHOSTREGISTER_PORTABLE &&
                 CU_MEMHOSTALLOC_DEVICEMAP == CU_MEMHOSTREGISTER_DEVICEMAP);
   if (driver::cu().cuMemHostRegister(mapping.data(), bytes, flags) != CUDA_SUCCESS) return {};
@@ -144,8 +140,8 @@ void touch_before_registering(void* start, std::size_t bytes, unsigned flags) no
       !device_registers_like_it_allocates() || !has_room_to_touch(bytes)) {
     return;
   }
-  const int threads = touching_threads(bytes);
-  os::gather_crew(threads);
+  const int threads = touching_threads();
+  os::gather_crew(bytes, os::huge_page_bytes, threads);
   os::for_each_piece(
       bytes, os::huge_page_bytes, threads,
       [memory](std::size_t offset, std::size_t length) { os::populate(memory + offset, length); });

@@ -111,6 +111,10 @@ class crew {
 
 constinit crew the_crew;
 
+int helpers_for(std::size_t total, std::size_t piece, int threads) {
+  return static_cast<int>(std::min<std::size_t>(std::max(threads, 1) - 1, total / piece));
+}
+
 }  // namespace
 
 crew_lease::crew_lease() noexcept : held_(!is_forked_child() && !the_crew.leased.exchange(true)) {
@@ -130,8 +134,8 @@ void crew_lease::run(int helpers, const cpu_mask& cpus, const std::function<void
   }
 }
 
-void gather_crew(int threads) {
-  if (const crew_lease lease; lease) the_crew.gather(threads - 1);
+void gather_crew(std::size_t total, std::size_t piece, int threads) {
+  if (const crew_lease lease; lease) the_crew.gather(helpers_for(total, piece, threads));
 }
 
 void for_each_piece(std::size_t total, std::size_t piece, int threads,
@@ -143,9 +147,9 @@ void for_each_piece(std::size_t total, std::size_t piece, int threads,
       work(at, std::min(piece, total - at));
     }
   };
-  const auto helpers = std::min<std::size_t>(std::max(threads, 1) - 1, total / piece);
+  const int helpers = helpers_for(total, piece, threads);
   if (helpers == 0) return claim();
-  crew_lease().run(static_cast<int>(helpers), cpus, claim, claim);
+  crew_lease().run(helpers, cpus, claim, claim);
 }
 
 }  // namespace headrace::os

@@ -33,10 +33,10 @@ class crew_lease {
   bool held_;
 };
 
-/// Starts the helpers for a job of `threads` now, and gives them a moment to come up. This is for
-/// work that holds the lock on the memory map, as `populate` does: starting a thread needs that
-/// lock several times, so the crew would otherwise be complete only when the work is done.
-void gather_crew(int threads);
+/// Starts the helpers that `for_each_piece` would use now, and gives them a moment to come up. This
+/// is for work that holds the lock on the memory map, as `populate` does: starting a thread needs
+/// that lock several times, so the crew would otherwise be complete only when the work is done.
+void gather_crew(std::size_t total, std::size_t piece, int threads);
 
 /// Calls `work(offset, length)` for each `piece` of `[0, total)`, on up to `threads` threads with
 /// the caller's; on the caller's alone if the crew is busy.

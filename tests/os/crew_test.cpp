@@ -44,7 +44,7 @@ TEST(crew, all_helpers_arrive_when_new_and_after_sleeping) {
 
 TEST(crew, gathers_without_a_job) {
   constexpr int threads = 12;
-  gather_crew(threads);
+  gather_crew(threads, 1, threads);
   const auto in_process = [] {
     return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {});
   };
