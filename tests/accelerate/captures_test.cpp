@@ -85,6 +85,19 @@ TEST_F(open_captures, a_recapture_is_one) {
   EXPECT_CU(end(stream));
 }
 
+TEST_F(open_captures, a_capture_for_graphics_is_one) {
+  HEADRACE_NEEDS_FAKE_DRIVER();
+  if (rerun_with({{"FAKE_CUDA_VERSION", "13010"}})) return;
+  void* capture = nullptr;
+  void* finish = nullptr;
+  ASSERT_CU(cu.resolver("cuStreamBeginCaptureToCig", &capture, 13010, 0, nullptr));
+  ASSERT_CU(cu.resolver("cuStreamEndCaptureToCig", &finish, 13010, 0, nullptr));
+  ASSERT_CU(reinterpret_cast<driver::capture_to_graphics>(capture)(stream, nullptr));
+  EXPECT_FALSE(cache_is_at_work());
+  ASSERT_CU(reinterpret_cast<driver::function<CUstream>>(finish)(stream));
+  expect_the_next_to_be_noticed();
+}
+
 TEST_F(open_captures, a_refused_beginning_changes_nothing) {
   begin(stream);
   EXPECT_NE(cu.cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_RELAXED), CUDA_SUCCESS);

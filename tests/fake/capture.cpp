@@ -84,6 +84,13 @@ void end_capture(CUstream handle, CUgraph* graph_handle) {
   if (graph_handle != nullptr) *graph_handle = graph_handles().add(std::move(result));
 }
 
+// There is no graphics API here, so what is captured goes nowhere.
+void begin_capture_to_graphics(CUstream handle, void*) {
+  begin_capture(handle, CU_STREAM_CAPTURE_MODE_RELAXED);
+}
+
+void end_capture_to_graphics(CUstream handle) { end_capture(handle, nullptr); }
+
 void get_capture_info_v3(CUstream handle, CUstreamCaptureStatus* status, cuuint64_t* id,
                          CUgraph* graph_handle, const CUgraphNode** dependencies,
                          const void** edges, size_t* dependency_count) {
@@ -187,7 +194,9 @@ FAKE_EXPORT_PTSZ(cuStreamBeginCapture, , 10000, begin_global_capture, 1)
 FAKE_EXPORT_PTSZ(cuStreamBeginCapture, _v2, 10010, begin_capture, 2)
 FAKE_EXPORT_PTSZ(cuStreamBeginCaptureToGraph, , 12030, begin_capture_to_graph, 6)
 FAKE_EXPORT_PTSZ(cuStreamBeginRecaptureToGraph, , 13030, begin_recapture, 5)
+FAKE_EXPORT_PTSZ(cuStreamBeginCaptureToCig, , 13010, begin_capture_to_graphics, 2)
 FAKE_EXPORT_PTSZ(cuStreamEndCapture, , 10000, end_capture, 2)
+FAKE_EXPORT_PTSZ(cuStreamEndCaptureToCig, , 13010, end_capture_to_graphics, 1)
 FAKE_EXPORT_PTSZ(cuStreamIsCapturing, , 10000, is_capturing, 2)
 FAKE_EXPORT_PTSZ(cuStreamGetCaptureInfo, , 10010, get_capture_info, 3)
 FAKE_EXPORT_PTSZ(cuStreamGetCaptureInfo, _v2, 11030, get_capture_info_v2, 6)

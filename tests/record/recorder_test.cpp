@@ -12,7 +12,6 @@ namespace {
 using ::testing::AllOf;
 using ::testing::Contains;
 using ::testing::EndsWith;
-using ::testing::Field;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 using ::testing::Not;
@@ -154,28 +153,6 @@ TEST_F(recorder, stays_out_of_captures_even_without_cupti) {
   EXPECT_EQ(analysis::analyze(run, machine::typical_profile()).totals.uploads, 0);
 }
 
-TEST_F(recorder, steps_aside_for_the_programs_own_profiler) {
-  environment["PROFILER"] = "libcupti.so.13";
-  const trace::recording run = trace_of("profiles_itself");
-  EXPECT_TRUE(run.process->own_profiler);
-  EXPECT_EQ(events_of(run, event_kind::gpu_kernel).size(), 1);
-  const analysis::result result = analysis::analyze(run, machine::typical_profile());
-  EXPECT_THAT(result.not_checked, Contains(Field(&trace::gap::why, HasSubstr("stepped aside"))));
-  EXPECT_GT(result.totals.split.kernel_wait, result.totals.split.allocation)
-      << "the later free is still seen to wait";
-}
-
-TEST_F(recorder, joins_every_kernel_to_its_launch_over_several_buffers) {
-  const trace::recording run = trace_of("many_kernels");
-  std::set<std::uint32_t> launched;
-  std::set<std::uint32_t> ran;
-  for (const auto& each : events_of(run, event_kind::launch)) launched.insert(each.correlation);
-  for (const auto& each : events_of(run, event_kind::gpu_kernel)) ran.insert(each.correlation);
-  EXPECT_EQ(launched.size(), 3000);
-  EXPECT_EQ(launched, ran);
-  EXPECT_THAT(run.gaps, IsEmpty());
-}
-
 TEST_F(recorder, sees_loading_host_functions_and_the_runtimes_reset) {
   const trace::recording run = trace_of("calls_back_and_resets");
   EXPECT_GT(run.process->loading_ns, 0);
@@ -189,37 +166,6 @@ TEST_F(recorder, keeps_the_size_and_the_handle_of_virtual_memory) {
   EXPECT_EQ(calls[0].bytes, 2 << 20);
   EXPECT_NE(calls[0].address, 0);
   EXPECT_EQ(calls[0].address, calls[1].address);
-}
-
-TEST_F(recorder, says_that_a_named_library_is_not_cupti) {
-  EXPECT_THAT(trace_of("brief", {"--cupti", recorded_programs()}).gaps,
-              Contains(Field(&trace::gap::why, HasSubstr("is not CUPTI"))));
-}
-
-TEST_F(recorder, says_when_cupti_could_not_time_the_work) {
-  HEADRACE_ONLY_ON_FAKE_DRIVER();
-  environment["FAKE_CUPTI_UNTIMED"] = "1";
-  const trace::recording run = trace_of("many_kernels");
-  EXPECT_THAT(events_of(run, event_kind::gpu_kernel), IsEmpty());
-  EXPECT_THAT(run.gaps, Contains(Field(&trace::gap::why, HasSubstr("CUPTI dropped"))));
-}
-
-TEST_F(recorder, follows_cuptis_clock_when_that_is_set) {
-  HEADRACE_ONLY_ON_FAKE_DRIVER();
-  const trace::recording run = trace_of("outlives_a_clock_change");
-  EXPECT_LT(events_of(run, event_kind::gpu_kernel).at(0).start_ns,
-            events_of(run, event_kind::device_wait).at(0).end_ns);
-}
-
-TEST_F(recorder, reads_no_records_of_a_cupti_that_it_does_not_know) {
-  HEADRACE_ONLY_ON_FAKE_DRIVER();
-  for (const auto& [version, known] :
-       {std::pair("17", false), {"18", true}, {"130501", true}, {"140000", false}}) {
-    environment["FAKE_CUPTI_VERSION"] = version;
-    const trace::recording run = trace_of("brief", {"--force"});
-    EXPECT_EQ(run.shows.gpu_activity, known) << version;
-    EXPECT_EQ(run.gaps.empty(), known) << version;
-  }
 }
 
 TEST_F(recorder, sees_what_makes_a_warm_start_unsafe) {

@@ -20,6 +20,7 @@ using headrace::fake::activity;
 constexpr const char* callback_names[] = {
     nullptr,        "cuLaunchKernel", "cuMemcpy",          "cuMemcpyAsync",     "cuMemcpyHtoD",
     "cuMemcpyDtoH", "cuMemAlloc",     "cuMemcpyHtoDAsync", "cuMemcpyDtoHAsync", "cuMemsetD8",
+    "cuMemcpyPeer",
 };
 
 // FAKE_CUPTI_CLOCK_SET moves the clock on by an hour, as an administrator might.
@@ -31,6 +32,7 @@ std::uint64_t clock_shift_ns() {
 union any_record {
   CUpti_ActivityKernel9 kernel;
   CUpti_ActivityMemcpy5 copy;
+  CUpti_ActivityMemcpyPtoP4 peer_copy;
   CUpti_ActivityMemset4 fill;
   CUpti_ActivityUnifiedMemoryCounter2 paging;
 };
@@ -103,6 +105,11 @@ void on_activity(const activity& done) {
     case activity::type::download:
       return add_copy(CUPTI_ACTIVITY_MEMCPY_KIND_DTOH, done);
     case activity::type::other_copy:
+      // The fake driver does not say whether it crosses between GPUs.
+      if (std::getenv("FAKE_CUPTI_PEER_COPIES") != nullptr) {
+        return add(CUPTI_ACTIVITY_KIND_MEMCPY2, CUpti_ActivityMemcpyPtoP4{.bytes = done.bytes},
+                   done);
+      }
       return add_copy(CUPTI_ACTIVITY_MEMCPY_KIND_DTOD, done);
     case activity::type::memset:
       return add(CUPTI_ACTIVITY_KIND_MEMSET, CUpti_ActivityMemset4{.bytes = done.bytes}, done);

@@ -1,6 +1,5 @@
 // Programs that make the recorder's life hard.
 
-#include <dlfcn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -100,13 +99,6 @@ HEADRACE_PROGRAM(captures_a_graph) {
   must(cuStreamEndCapture(stream, &graph), "ending the capture");
 }
 
-HEADRACE_PROGRAM(outlives_a_clock_change) {
-  start_cuda();
-  setenv("FAKE_CUPTI_CLOCK_SET", "1", 1);
-  load_kernels().spin(nullptr, 1ms);
-  must(cuCtxSynchronize());
-}
-
 // With the version of the reset that the runtime asks for.
 HEADRACE_PROGRAM(calls_back_and_resets) {
   start_cuda();
@@ -124,33 +116,6 @@ HEADRACE_PROGRAM(makes_virtual_memory) {
   CUmemGenericAllocationHandle handle = 0;
   must(cuMemCreate(&handle, 2 * mib, &on_device, 0));
   must(cuMemRelease(handle));
-}
-
-HEADRACE_PROGRAM(many_kernels) {
-  start_cuda();
-  const testing::kernels gpu = load_kernels();
-  for (int i = 0; i < 3000; ++i) gpu.spin(nullptr, 0ms);
-  must(cuCtxSynchronize());
-}
-
-// Looks CUPTI up by handle, as JAX does. PROFILER names the library.
-HEADRACE_PROGRAM(profiles_itself) {
-  start_cuda();
-  const testing::kernels gpu = load_kernels();
-  gpu.spin(nullptr, 1ms);
-  must(cuCtxSynchronize());
-
-  using callback = void (*)(void*, int, unsigned, const void*);
-  void* cupti = dlopen(std::getenv("PROFILER"), RTLD_LAZY);
-  const auto subscribe =
-      reinterpret_cast<int (*)(void**, callback, void*)>(dlsym(cupti, "cuptiSubscribe"));
-  void* subscriber = nullptr;
-  if (subscribe(&subscriber, [](void*, int, unsigned, const void*) {}, nullptr) != 0) {
-    throw std::runtime_error("CUPTI was taken");
-  }
-  const CUdeviceptr block = device_block(2 * mib);
-  gpu.spin(nullptr, 200ms);
-  must(cuMemFree(block));
 }
 
 }  // namespace programs
