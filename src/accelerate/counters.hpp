@@ -7,9 +7,6 @@
 #include <chrono>
 #include <cstdint>
 
-#include "os/file_descriptor.hpp"
-#include "os/process.hpp"
-
 namespace headrace::accelerate {
 
 using counter = std::atomic<std::uint64_t>;
@@ -36,25 +33,6 @@ struct counters {
   counter allocation_nanoseconds;
   counter copy_nanoseconds;
   std::atomic<bool> time_phases;
-};
-
-/// The command's side: owns one set of counters, starting at zero.
-class shared_counters {
- public:
-  explicit shared_counters(bool time_phases = false);
-  ~shared_counters();
-  shared_counters(const shared_counters&) = delete;
-  shared_counters& operator=(const shared_counters&) = delete;
-
-  /// Has the processes that are started with these options count here.
-  void attach(os::process_options& process) const;
-
-  const counters& operator*() const { return *counters_; }
-  const counters* operator->() const { return counters_; }
-
- private:
-  os::file_descriptor file_;
-  counters* counters_ = nullptr;
 };
 
 /// The program's side. Without a command to report to, these are private and nobody reads them.

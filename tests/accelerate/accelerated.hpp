@@ -8,7 +8,7 @@
 #include <chrono>
 #include <thread>
 
-#include "accelerate/counters.hpp"
+#include "accelerate/shared_counters.hpp"
 #include "conformance/program.hpp"
 #include "driver/pointer.hpp"
 

@@ -2,8 +2,8 @@
 #include <memory>
 #include <nlohmann/json.hpp>
 
-#include "accelerate/counters.hpp"
 #include "accelerate/notice.hpp"
+#include "accelerate/shared_counters.hpp"
 #include "cli/command.hpp"
 #include "cli/json_output.hpp"
 #include "cli/launch.hpp"

@@ -4,7 +4,7 @@
 
 #include <csignal>
 
-#include "accelerate/counters.hpp"
+#include "accelerate/shared_counters.hpp"
 #include "cli/command.hpp"
 #include "cli/compare/replayed_input.hpp"
 #include "cli/compare/snapshot.hpp"

@@ -1,4 +1,4 @@
-#include "accelerate/counters.hpp"
+#include "accelerate/shared_counters.hpp"
 
 #include <fcntl.h>
 #include <sys/mman.h>
