@@ -6,6 +6,7 @@
 #include <atomic>
 #include <charconv>
 #include <cstdlib>
+#include <cstring>
 
 #include "os/cgroup.hpp"
 
@@ -41,15 +42,45 @@ cpu_mask cpu_mask::operator&(const cpu_mask& other) const {
 
 void cpu_mask::confine_this_thread() const { sched_setaffinity(0, sizeof set_, &set_); }
 
-int ranks_on_this_node() {
-  // Innermost launcher first. Slurm's value reads like "4(x2),3"; its first number is the largest.
-  for (const char* name : {"LOCAL_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS",
-                           "MV2_COMM_WORLD_LOCAL_SIZE", "SLURM_STEP_TASKS_PER_NODE"}) {
-    const char* value = std::getenv(name);
-    const long ranks = value != nullptr ? std::strtol(value, nullptr, 10) : 0;
-    if (ranks > 0) return static_cast<int>(std::min<long>(ranks, CPU_SETSIZE));
+namespace {
+
+long number_in(const char* variable, long otherwise) {
+  const char* value = std::getenv(variable);
+  char* end = nullptr;
+  const long number = value != nullptr ? std::strtol(value, &end, 10) : 0;
+  return end != value ? number : otherwise;
+}
+
+// Slurm lists the counts in node order: "2,4(x2),3" is four nodes. If it does not say which of them
+// this is, the largest count is the one that cannot oversubscribe the cores.
+long slurm_tasks_on_this_node() {
+  const char* at = std::getenv("SLURM_STEP_TASKS_PER_NODE");
+  long nodes_before = number_in("SLURM_NODEID", -1);
+  long largest = 0;
+  while (at != nullptr) {
+    char* end = nullptr;
+    const long tasks = std::strtol(at, &end, 10);
+    const long nodes = std::strncmp(end, "(x", 2) == 0 ? std::strtol(end + 2, &end, 10) : 1;
+    if (nodes_before >= 0 && nodes_before < nodes) return tasks;
+    if (nodes_before >= 0 && nodes > 0) nodes_before -= nodes;
+    largest = std::max(largest, tasks);
+    at = std::strchr(end, ',');
+    if (at != nullptr) ++at;
   }
-  return 1;
+  return largest;
+}
+
+}  // namespace
+
+int ranks_on_this_node() {
+  long ranks = 0;
+  // Innermost launcher first.
+  for (const char* name : {"LOCAL_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS",
+                           "MV2_COMM_WORLD_LOCAL_SIZE"}) {
+    if (ranks <= 0) ranks = number_in(name, 0);
+  }
+  if (ranks <= 0) ranks = slurm_tasks_on_this_node();
+  return static_cast<int>(std::clamp<long>(ranks, 1, CPU_SETSIZE));
 }
 
 int usable_cores() {

@@ -46,6 +46,25 @@ TEST(cpus, ranks_on_a_node_share_its_cores) {
       ::testing::ExitedWithCode(1), "");
 }
 
+TEST(cpus, slurm_lists_task_counts_in_node_order) {
+  const auto ranks = [](const char* counts, const char* node) {
+    setenv("SLURM_STEP_TASKS_PER_NODE", counts, 1);
+    if (node != nullptr) setenv("SLURM_NODEID", node, 1);
+    const int found = ranks_on_this_node();
+    unsetenv("SLURM_STEP_TASKS_PER_NODE");
+    unsetenv("SLURM_NODEID");
+    return found;
+  };
+  EXPECT_EQ(ranks("2,8(x2),3", "0"), 2);
+  EXPECT_EQ(ranks("2,8(x2),3", "1"), 8);
+  EXPECT_EQ(ranks("2,8(x2),3", "2"), 8);
+  EXPECT_EQ(ranks("2,8(x2),3", "3"), 3);
+  for (const char* unknown : {"4", "-1", "", "first", static_cast<const char*>(nullptr)}) {
+    EXPECT_EQ(ranks("2(x2),8,3", unknown), 8);
+  }
+  for (const char* broken : {"", ",", "(x", "many", "-3"}) EXPECT_EQ(ranks(broken, "0"), 1);
+}
+
 TEST(numa, finds_a_devices_node_only_where_there_are_several) {
   const testing::temporary_dir root;
   root.write("sys/bus/pci/devices/0000:3b:00.0/numa_node", "1\n");
