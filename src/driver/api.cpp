@@ -36,7 +36,10 @@ std::unique_ptr<entry_points> load() {
     member = reinterpret_cast<Function>(function);
   };
   find(table->cuDriverGetVersion, "cuDriverGetVersion", 2020);
-  table->cuDriverGetVersion(&table->version);
+  if (table->cuDriverGetVersion(&table->version) != CUDA_SUCCESS) {
+    throw cuda_error(CUDA_ERROR_NOT_FOUND,
+                     "no working NVIDIA driver: libcuda.so.1 does not tell its version");
+  }
 #define HEADRACE_FIND(name, version) find(table->name, #name, version);
   HEADRACE_DRIVER_ENTRY_POINTS(HEADRACE_FIND)
 #undef HEADRACE_FIND

@@ -17,7 +17,7 @@ struct entry_points {
 };
 
 /// Loads the driver on first use, without initialising it.
-/// Throws `cuda_error` if it is missing or predates CUDA 12.
+/// Throws `cuda_error` if it is missing or predates CUDA 12. The next call then tries again.
 const entry_points& cu();
 
 /// The same, but null instead of an exception.

@@ -43,20 +43,19 @@ void* symbol_behind_ours(void* /*handle*/, const char* symbol) {
 
 }  // namespace
 
-/// Picks the function that will answer.
-extern "C" [[gnu::used]] os::dlsym_function headrace_route_dlsym(void* handle,
-                                                                 const char* symbol) noexcept {
+/// Picks the function that will answer `caller`. See Note [A driver behind a shim].
+extern "C" [[gnu::used]] os::dlsym_function headrace_route_dlsym(void* handle, const char* symbol,
+                                                                 const void* caller) noexcept {
   const bool relative = handle == RTLD_NEXT || handle == RTLD_DEFAULT;
   if (!relative && is_watched_cupti_symbol(symbol)) return cupti_symbol;
   const hook* wanted = hook_for_symbol(symbol);
-  if (wanted == nullptr) return next_dlsym();
-  const driver_state state = bind_hooks();
-  if (wanted->exported.load() == nullptr) {
+  if (wanted == nullptr || is_in_driver(caller)) return next_dlsym();
+  if (!find_exports() || wanted->exported.load() == nullptr) {
     const bool finds_ours =
         os::loader_dlsym()(relative ? RTLD_DEFAULT : handle, symbol) == wanted->wrapper();
     return finds_ours && handle != RTLD_NEXT ? symbol_behind_ours : next_dlsym();
   }
-  return state == driver_state::ready && !relative ? wrapped_symbol : next_dlsym();
+  return relative ? next_dlsym() : wrapped_symbol;
 }
 
 }  // namespace headrace::interpose
@@ -73,6 +72,7 @@ dlsym:
   .cfi_adjust_cfa_offset 24
   mov %rdi, (%rsp)
   mov %rsi, 8(%rsp)
+  mov 24(%rsp), %rdx
   call headrace_route_dlsym
   mov (%rsp), %rdi
   mov 8(%rsp), %rsi
@@ -98,6 +98,7 @@ dlsym:
   .cfi_offset x30, -24
   mov x29, sp
   stp x0, x1, [sp, #16]
+  mov x2, x30
   bl headrace_route_dlsym
   mov x16, x0
   ldp x0, x1, [sp, #16]

@@ -9,6 +9,7 @@
 // function that the wrapper was written for. Anything else passes through untouched.
 
 #include <atomic>
+#include <string_view>
 
 #include "driver/abi.hpp"
 #include "interpose/parameters.hpp"
@@ -31,16 +32,23 @@ struct hook {
   }
 };
 
-enum class driver_state { absent, too_old, ready };
+/// `unbound`: the driver is not loaded, or does not answer yet. Each call tries again.
+enum class driver_state { unbound, too_old, ready };
 
-inline constinit std::atomic<driver_state> bound_state{driver_state::absent};
+inline constinit std::atomic<driver_state> bound_state{driver_state::unbound};
 driver_state try_to_bind() noexcept;
 
 /// Finds the driver's functions, once the program has loaded it. Never loads it. Inline, like the
 /// other checks on a hook's short path: after a pause, each page that it touches is a cache miss.
 inline driver_state bind_hooks() noexcept {
   const driver_state state = bound_state.load(std::memory_order_acquire);
-  return state != driver_state::absent ? state : try_to_bind();
+  return state != driver_state::unbound ? state : try_to_bind();
+}
+
+/// Whether a driver that did not answer may do so after this call. Such a call can be repeated,
+/// and is, so that its handler does not miss it.
+consteval bool may_wake_driver(std::string_view name) {
+  return name == "cuInit" || name == "cuGetProcAddress";
 }
 
 /// A preloaded library may define this to see look-ups of "cupti..." in a library's handle. `found`
@@ -86,7 +94,11 @@ struct call {
         reinterpret_cast<Function>(hook_##symbol.target()), name, per_thread};                     \
     if (real.function == nullptr) return CUDA_ERROR_NOT_FOUND;                                     \
     if (state != ::headrace::interpose::driver_state::ready) {                                     \
-      return ::headrace::interpose::pass_through(real HEADRACE_ARGUMENTS_##arity);                 \
+      const auto result = ::headrace::interpose::pass_through(real HEADRACE_ARGUMENTS_##arity);    \
+      if (!::headrace::interpose::may_wake_driver(name) || result != CUDA_SUCCESS ||               \
+          ::headrace::interpose::bind_hooks() != ::headrace::interpose::driver_state::ready) {     \
+        return result;                                                                             \
+      }                                                                                            \
     }                                                                                              \
     return __VA_ARGS__(real HEADRACE_ARGUMENTS_##arity);                                           \
   }

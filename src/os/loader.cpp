@@ -32,6 +32,26 @@ dlsym_function loader_dlsym() noexcept {
   return reinterpret_cast<dlsym_function>(found);
 }
 
+// `dladdr` would also search the file's symbols, of which PyTorch's have tens of thousands.
+const char* file_holding(const void* address) noexcept {
+  struct search {
+    ElfW(Addr) address;
+    const char* path;
+  } wanted{reinterpret_cast<ElfW(Addr)>(address), ""};
+  const auto visit = [](dl_phdr_info* file, std::size_t /*size*/, void* data) {
+    search& sought = *static_cast<search*>(data);
+    for (const ElfW(Phdr) & segment : std::span(file->dlpi_phdr, file->dlpi_phnum)) {
+      const ElfW(Addr) offset = sought.address - file->dlpi_addr - segment.p_vaddr;
+      if (segment.p_type != PT_LOAD || offset >= segment.p_memsz) continue;
+      sought.path = file->dlpi_name;
+      return 1;
+    }
+    return 0;
+  };
+  dl_iterate_phdr(visit, &wanted);
+  return wanted.path;
+}
+
 [[gnu::no_sanitize("address", "thread")]] void page_in_own_code() noexcept {
   const auto base = reinterpret_cast<ElfW(Addr)>(&__ehdr_start);
   const std::span segments(reinterpret_cast<const ElfW(Phdr)*>(base + __ehdr_start.e_phoff),

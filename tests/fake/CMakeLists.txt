@@ -20,3 +20,5 @@ endfunction()
 headrace_fake_library(headrace_fake_driver cuda13 ${HEADRACE_FAKE_DRIVER_DIR})
 headrace_fake_library(headrace_fake_old_driver cuda11 ${HEADRACE_FAKE_DRIVER_DIR}/cuda11)
 add_dependencies(headrace_fake_driver headrace_fake_old_driver)
+
+add_subdirectory(shim)
