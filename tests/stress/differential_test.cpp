@@ -1,11 +1,14 @@
-// A random program sees the same with and without `run`. HEADRACE_STRESS_SEED and
-// HEADRACE_STRESS_OPERATIONS choose another. See Note [The random program].
+// A random program sees the same with and without `run`, while another process uses the GPU.
+// HEADRACE_STRESS_SEED and HEADRACE_STRESS_OPERATIONS choose another.
+// See Note [The random program].
 
+#include <cstdio>
 #include <cstdlib>
 #include <iostream>
 
 #include "os/cpus.hpp"
 #include "os/mapping.hpp"
+#include "os/shell.hpp"
 #include "stress/comparison.hpp"
 
 namespace headrace::testing {
@@ -16,11 +19,27 @@ std::string setting_or(const char* variable, const char* usual) {
   return chosen != nullptr ? chosen : usual;
 }
 
+// Never under `run`, whose counts must be the random program's alone.
+class neighbour_process {
+ public:
+  neighbour_process()
+      : input_(popen(os::shell_word(test_program("stress_neighbour")).c_str(), "we")) {
+    if (input_ == nullptr) throw std::runtime_error("cannot start the neighbour");
+  }
+  neighbour_process(const neighbour_process&) = delete;
+  neighbour_process& operator=(const neighbour_process&) = delete;
+  ~neighbour_process() { EXPECT_EQ(pclose(input_), 0) << "the neighbour failed"; }
+
+ private:
+  std::FILE* input_;
+};
+
 counted_run compare_random_program(const char* usual_operations,
                                    const environment_changes& environment) {
   const std::string seed = setting_or("HEADRACE_STRESS_SEED", "1");
   const words program{test_program("stress_random"), seed,
                       setting_or("HEADRACE_STRESS_OPERATIONS", usual_operations)};
+  const neighbour_process neighbour;
   const command_result plain = run_command(program, environment);
   if (!plain.succeeded()) throw std::runtime_error("the plain program failed: " + plain.errors);
   const std::size_t surprise = plain.output.find("unexpected");

@@ -21,6 +21,15 @@ inline void must(CUresult result, const char* what = "a driver call") {
   }
 }
 
+/// Enough threads to leave no room on the first GPU for another kernel.
+template <class Table>
+std::uint64_t threads_to_fill_gpu(const Table& cu) {
+  constexpr std::uint64_t most_on_any_multiprocessor = 2048;
+  int multiprocessors = 0;
+  must(cu.cuDeviceGetAttribute(&multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 0));
+  return multiprocessors * most_on_any_multiprocessor;
+}
+
 /// Loads the test kernels into the current context, until that ends. Launches throw on an error.
 class kernels {
  public:
@@ -48,9 +57,9 @@ class kernels {
     return kernels({cu.cuModuleLoadData, cu.cuModuleGetFunction, cu.cuLaunchKernel});
   }
 
-  /// Keeps the stream busy for this long.
-  void spin(CUstream stream, std::chrono::nanoseconds time) const {
-    launch("spin", 1, stream, static_cast<std::uint64_t>(time.count()));
+  /// Keeps the stream busy for this long, or longer if the GPU cannot run the threads all at once.
+  void spin(CUstream stream, std::chrono::nanoseconds time, std::uint64_t threads = 1) const {
+    launch("spin", threads, stream, static_cast<std::uint64_t>(time.count()));
   }
 
   /// Runs until the first of two pinned 32-bit words is set, or for `limit`; then sets the second.

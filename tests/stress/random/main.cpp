@@ -38,6 +38,7 @@ long play_in_new_context(std::uint64_t seed, long operations, bool crowded) {
   shared.add = loaded.function("add_value");
   shared.spin = loaded.function("spin");
   shared.checksum = loaded.function("checksum");
+  shared.threads_to_fill = threads_to_fill_gpu(cu);
   std::vector<worker> workers;
   workers.reserve(worker_count);
   for (int i = 0; i < worker_count; ++i) {

@@ -132,6 +132,15 @@ void worker::run_kernel() {
   note("launch", count, launch(kernel, count, stream, {&at, &value, &count}));
 }
 
+// In several waves, between which other kernels may or may not get in.
+void worker::fill_gpu() {
+  const std::size_t waves = 1 + below(4);
+  std::uint64_t nanoseconds = 50'000 + below(250'000);
+  CUstream stream = streams_[any_stream()];
+  const std::size_t threads = waves * arena_.threads_to_fill;
+  note("fill-gpu", waves, launch(arena_.spin, threads, stream, {&nanoseconds}));
+}
+
 void worker::check_block() { digest(device_block(), "holds"); }
 
 void worker::touch_pinned() {

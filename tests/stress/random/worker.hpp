@@ -8,6 +8,7 @@
 //
 // Work is left in flight wherever CUDA allows it: device memory is digested by a kernel, whose
 // answer is read at the end of the round, and blocks are freed while streams still use them.
+// Some kernels fill the GPU, so that whatever else is queued on it has to wait for room.
 
 #include <array>
 #include <mutex>
@@ -29,6 +30,7 @@ struct arena {
   CUfunction add = nullptr;
   CUfunction spin = nullptr;
   CUfunction checksum = nullptr;
+  std::uint64_t threads_to_fill = 0;
 
   /// Operations hold this shared. One whose outcome another thread could change, such as the use
   /// of a freed address or a global capture, holds it alone. The turnstile keeps it from starving.
@@ -115,6 +117,7 @@ class worker {
   void churn_pinned();
   void set_bytes();
   void run_kernel();
+  void fill_gpu();
   void check_block();
   void touch_pinned();
   void query();
