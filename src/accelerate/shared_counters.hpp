@@ -1,8 +1,8 @@
 #pragma once
 
 #include "accelerate/counters.hpp"
-#include "os/file_descriptor.hpp"
 #include "os/process.hpp"
+#include "os/shared_segment.hpp"
 
 namespace headrace::accelerate {
 
@@ -10,19 +10,15 @@ namespace headrace::accelerate {
 class shared_counters {
  public:
   explicit shared_counters(bool time_phases = false);
-  ~shared_counters();
-  shared_counters(const shared_counters&) = delete;
-  shared_counters& operator=(const shared_counters&) = delete;
 
   /// Has the processes that are started with these options count here.
   void attach(os::process_options& process) const;
 
-  const counters& operator*() const { return *counters_; }
-  const counters* operator->() const { return counters_; }
+  const counters& operator*() const { return *operator->(); }
+  const counters* operator->() const { return static_cast<const counters*>(memory_.data()); }
 
  private:
-  os::file_descriptor file_;
-  counters* counters_ = nullptr;
+  os::shared_segment memory_{sizeof(counters)};
 };
 
 }  // namespace headrace::accelerate

@@ -14,15 +14,19 @@ class json_output {
  public:
   void declare(CLI::App& options);
 
+  [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] bool wanted() const { return !path_.empty(); }
 
   /// If so, nothing else may go there: a program's output is sent to standard error instead.
   [[nodiscard]] bool takes_standard_output() const { return path_ == "-"; }
 
-  /// Fails now, before long work, if the file could not be written later. Changes nothing.
+  /// Fails now, before long work, if the file could not be written later. Changes no file.
   void check_writable() const;
 
-  /// Does nothing unless wanted. Bytes in strings that are not UTF-8 are replaced.
+  /// Bytes in strings that are not UTF-8 are replaced.
+  static std::string text_of(const nlohmann::ordered_json& result);
+
+  /// Does nothing unless wanted.
   void write(const nlohmann::ordered_json& result) const;
 
  private:

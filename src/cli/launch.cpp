@@ -82,15 +82,6 @@ void preload(os::process_options& process, std::string_view library) {
   process.environment["LD_PRELOAD"] = kept.empty() ? std::nullopt : std::optional(kept);
 }
 
-os::process_result launch(const os::process_options& process) {
-  try {
-    return os::run_process(process);
-  } catch (const os::start_error& failure) {
-    const bool missing = failure.code() == std::errc::no_such_file_or_directory;
-    throw command_error(missing ? 127 : 126, failure.what());
-  }
-}
-
 int pass_on(const os::process_result& result) {
   if (result.signal != 0) os::die_by(result.signal);
   return result.exit_code;

@@ -21,8 +21,10 @@ void add_program_argument(CLI::App& options, std::vector<std::string>& command);
 /// takes the place of any other of ours. With an empty name, those are only removed.
 void preload(os::process_options& process, std::string_view library);
 
-/// `os::run_process`, with a shell's statuses for a program that cannot start: 127 and 126.
-os::process_result launch(const os::process_options& process);
+/// Runs a program as one step of a command.
+inline os::process_result launch(const os::process_options& process) {
+  return os::run_process(process);
+}
 
 /// The program's exit status, to return from the command. If a signal ended it, that ends us too.
 int pass_on(const os::process_result& result);

@@ -5,6 +5,7 @@
 
 #include "cli/command.hpp"
 #include "cli/manual.hpp"
+#include "os/process.hpp"
 #include "os/text.hpp"
 
 namespace headrace::cli {
@@ -66,6 +67,10 @@ int main(int argc, char** argv) {
     return dispatch(argc, argv);
   } catch (const command_error& failure) {
     return complain(failure.status(), failure.what());
+  } catch (const headrace::os::start_error& failure) {
+    // A shell's statuses for a program that cannot start.
+    const bool missing = failure.code() == std::errc::no_such_file_or_directory;
+    return complain(missing ? 127 : 126, failure.what());
   } catch (const std::exception& failure) {
     return complain(exit_failure, failure.what());
   }

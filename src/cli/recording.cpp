@@ -11,6 +11,7 @@
 
 #include "cli/command.hpp"
 #include "cli/launch.hpp"
+#include "cli/process/stand_in.hpp"
 #include "os/files.hpp"
 #include "os/temporary_file.hpp"
 #include "os/text.hpp"
@@ -100,9 +101,10 @@ void add_record_options(CLI::App& app, record_options& options) {
       ->envname(record::variable::no_stacks);
 }
 
-recorded_run record_program(const record_options& options, int program_output) {
+recorded_run record_program(const record_options& options,
+                            const std::vector<std::string>& later_files) {
   const record::destination place(options.output, record::job_rank::of_this_process());
-  os::process_options process{.command = options.command, .output = program_output};
+  os::process_options process{.command = options.command};
   preload(process, "libheadrace_record.so");
   process.environment[record::variable::output] = place.text();
   process.environment[record::variable::cupti] = cupti_choice(options.cupti);
@@ -111,10 +113,10 @@ recorded_run record_program(const record_options& options, int program_output) {
 
   const scratch_folder scratch;
   const std::string list = scratch.path().empty() ? "" : scratch.path() / "traces";
-  const std::ofstream created(list);
+  std::ofstream(list).close();
   process.environment[record::variable::trace_list] = list;
 
-  recorded_run run{launch(process)};
+  recorded_run run{stand_in_for(process, later_files)};
   const std::string announced = os::read_file(list).value_or("");
   for (std::size_t at = 0, end = 0; (end = announced.find('\0', at)) != std::string::npos;
        at = end + 1) {

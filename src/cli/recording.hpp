@@ -33,8 +33,9 @@ struct recorded_run {
 };
 
 /// Runs the program under the recorder and finishes its traces. Says so if there are none.
-/// `program_output` is a descriptor, as in `os::process_options`.
-recorded_run record_program(const record_options& options, int program_output = -1);
+/// `later_files` is as for `stand_in_for`.
+recorded_run record_program(const record_options& options,
+                            const std::vector<std::string>& later_files = {});
 
 /// A new folder for temporary files, removed with all that it holds.
 class scratch_folder {

@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "cli/command.hpp"
-#include "cli/report_output.hpp"
+#include "cli/output_file.hpp"
 #include "cli/run_loader.hpp"
 #include "os/text.hpp"
 #include "report/html.hpp"
@@ -26,6 +26,7 @@ class report_job {
     check_report_options(options);
     for (const std::string& path : {options.json, options.html, options.perfetto}) {
       for (const std::filesystem::path& input : inputs) refuse_if_same(path, input);
+      refuse_if_same(path, options.profile);
     }
   }
 
@@ -51,12 +52,12 @@ class report_job {
       }
     }
     if (!options_.json.empty()) {
-      report_output file(options_.json);
+      output_file file(options_.json);
       file.stream() << as_json();
       file.finish();
     }
     if (!options_.html.empty()) {
-      report_output file(options_.html);
+      output_file file(options_.html);
       write_page(file.stream(), timelines_);
       file.finish();
     }
@@ -87,7 +88,7 @@ class report_job {
   const report_options& options_;
   run_loader loader_;
   report::timeline_keeper timelines_;
-  std::optional<report_output> perfetto_file_;
+  std::optional<output_file> perfetto_file_;
   std::optional<report::perfetto_writer> perfetto_;
 };
 
@@ -112,14 +113,18 @@ void add_report_options(CLI::App& app, report_options& options) {
       ->envname("HEADRACE_FAIL_OVER");
 }
 
-void check_report_options(const report_options& options) {
+void check_report_options(const report_options& options, const std::string& trace) {
   if (options.fail_over && !(std::isfinite(*options.fail_over) && *options.fail_over >= 0)) {
     throw command_error(exit_usage, "--fail-over takes a number of seconds, such as 0.25");
   }
+  output_file::claim(options.json, "HEADRACE_JSON");
+  output_file::claim(options.html, "HEADRACE_HTML");
+  output_file::claim(options.perfetto, "HEADRACE_PERFETTO");
   std::vector<std::filesystem::path> taken;
+  if (!trace.empty()) taken.push_back(std::filesystem::absolute(trace).lexically_normal());
   for (const std::string& path : {options.json, options.html, options.perfetto}) {
     if (path.empty() || path == "/dev/null") continue;
-    report_output::check(path);
+    output_file::check(path);
     const std::filesystem::path place = std::filesystem::absolute(path).lexically_normal();
     if (std::ranges::find(taken, place) != taken.end()) {
       throw command_error(exit_usage, fmt::format("two outputs cannot both go to {}", path));

@@ -28,8 +28,9 @@ struct report_options {
 
 void add_report_options(CLI::App& app, report_options& options);
 
-/// Fails now, before long work, if an output could not be written or would replace a profile.
-void check_report_options(const report_options& options);
+/// Fails now, before long work, if an output could not be written or would replace a profile, or
+/// the `trace` that is about to be recorded.
+void check_report_options(const report_options& options, const std::string& trace = "");
 
 /// Reports on files and folders, and returns the exit status. The text goes to `text`. `command`
 /// is the program and its arguments for the closing `headrace run` line, if they are known;

@@ -24,6 +24,8 @@ class run_options {
   /// Has the program run faster. Attach an `accelerate::shared_counters` to learn what was done.
   void accelerate(os::process_options& process) const;
 
+  [[nodiscard]] bool holds_driver() const { return hold_driver_; }
+
   /// Runs a process that `accelerate` has prepared. Its times include those of --hold-driver.
   [[nodiscard]] os::process_result launch(const os::process_options& process) const;
 

@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cerrno>
+#include <csignal>
 #include <system_error>
 
 namespace headrace::os {
@@ -36,12 +37,29 @@ bool write_all(int descriptor, std::string_view bytes) {
   return true;
 }
 
+bool write_without_signals(int descriptor, std::string_view bytes) {
+  sigset_t raised{};
+  sigset_t before{};
+  sigemptyset(&raised);
+  sigaddset(&raised, SIGPIPE);
+  sigaddset(&raised, SIGXFSZ);
+  pthread_sigmask(SIG_BLOCK, &raised, &before);
+  const bool written = write_all(descriptor, bytes);
+  const timespec now{};
+  if (!written && (errno == EPIPE || errno == EFBIG)) sigtimedwait(&raised, nullptr, &now);
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  return written;
+}
+
+file_descriptor above_standard_streams(file_descriptor file) {
+  if (!file || file.get() > STDERR_FILENO) return file;
+  return file_descriptor(fcntl(file.get(), F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
+}
+
 file_descriptor memory_file(const char* label) {
-  const file_descriptor file(memfd_create(label, MFD_CLOEXEC));
-  // Kept off 0 to 2, which are free if we were started with a standard stream closed.
-  file_descriptor moved(file ? fcntl(file.get(), F_DUPFD_CLOEXEC, 3) : -1);
-  if (!moved) throw std::system_error(errno, std::generic_category(), "making a file in memory");
-  return moved;
+  file_descriptor file = above_standard_streams(file_descriptor(memfd_create(label, MFD_CLOEXEC)));
+  if (!file) throw std::system_error(errno, std::generic_category(), "making a file in memory");
+  return file;
 }
 
 }  // namespace headrace::os

@@ -17,6 +17,14 @@ std::string read_from_start(int descriptor);
 /// False, with `errno` set, if not all of `bytes` could be written.
 bool write_all(int descriptor, std::string_view bytes);
 
+/// The same, but a closed pipe or `ulimit -f` raises no signal: for writing inside someone else's
+/// process.
+bool write_without_signals(int descriptor, std::string_view bytes);
+
+/// Moves a descriptor off 0 to 2, which are free if we were started with a standard stream closed.
+/// It is closed on exec. Empty on failure.
+file_descriptor above_standard_streams(file_descriptor file);
+
 /// A nameless file in memory, closed on exec. Throws `std::system_error`.
 file_descriptor memory_file(const char* label);
 

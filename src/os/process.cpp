@@ -2,110 +2,17 @@
 
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <cerrno>
 #include <chrono>
 #include <csignal>
-#include <cstddef>
 #include <cstdio>
-#include <string_view>
+
+#include "os/spawn.hpp"
 
 namespace headrace::os {
 namespace {
-
-std::vector<std::string> changed_environment(const process_options& options) {
-  std::vector<std::string> entries;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string_view text = *entry;
-    if (!options.environment.contains(std::string(text.substr(0, text.find('='))))) {
-      entries.emplace_back(text);
-    }
-  }
-  for (const auto& [name, value] : options.environment) {
-    if (value) entries.push_back(name + "=" + *value);
-  }
-  return entries;
-}
-
-std::vector<char*> pointers_to(const std::vector<std::string>& strings) {
-  std::vector<char*> pointers;
-  pointers.reserve(strings.size() + 1);
-  for (const std::string& each : strings) pointers.push_back(const_cast<char*>(each.c_str()));
-  pointers.push_back(nullptr);
-  return pointers;
-}
-
-// Holds back the signals that we pass on, and remembers the state that the child must inherit.
-class held_signals {
- public:
-  held_signals() {
-    // Job control must stop us as well as the child, so those signals keep their default.
-    sigfillset(&held_);
-    for (const int ours : {SIGTSTP, SIGTTIN, SIGTTOU}) sigdelset(&held_, ours);
-    pthread_sigmask(SIG_BLOCK, &held_, &mask_);
-    struct sigaction reaping{};  // an ignored SIGCHLD would discard the exit status
-    reaping.sa_handler = SIG_DFL;
-    sigaction(SIGCHLD, &reaping, &child_action_);
-  }
-  ~held_signals() { restore(); }
-  held_signals(const held_signals&) = delete;
-  held_signals& operator=(const held_signals&) = delete;
-
-  void restore() const {
-    sigaction(SIGCHLD, &child_action_, nullptr);
-    pthread_sigmask(SIG_SETMASK, &mask_, nullptr);
-  }
-  [[nodiscard]] const sigset_t& set() const { return held_; }
-
- private:
-  sigset_t held_{};
-  sigset_t mask_{};
-  struct sigaction child_action_{};
-};
-
-struct child_plan {
-  const process_options& options;
-  const held_signals& signals;
-  char** arguments;
-  char** environment;
-  pid_t parent;
-  int failure = 0;
-};
-
-// Runs in the parent's memory, which waits meanwhile: system calls only.
-int become_program(void* argument) {
-  child_plan& plan = *static_cast<child_plan*>(argument);
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
-  if (syscall(SYS_getppid) != plan.parent) _exit(127);
-  int standard = 0;
-  for (const int given : {plan.options.input, plan.options.output, plan.options.errors}) {
-    if (given >= 0) dup2(given, standard);
-    ++standard;
-  }
-  plan.signals.restore();
-  execvpe(plan.arguments[0], plan.arguments, plan.environment);
-  plan.failure = errno;
-  _exit(127);
-}
-
-// Sharing memory until the exec is quicker than a fork, and tells us why the exec failed.
-pid_t start(const process_options& options, const held_signals& signals) {
-  const std::vector<std::string> entries = changed_environment(options);
-  std::vector<char*> arguments = pointers_to(options.command);
-  std::vector<char*> environment = pointers_to(entries);
-  child_plan plan{options, signals, arguments.data(), environment.data(), getpid()};
-  // `execvpe` copies the arguments to the stack to run a script that has no #! line.
-  std::vector<std::max_align_t> stack(2048 + arguments.size());
-  const pid_t child =
-      clone(become_program, stack.data() + stack.size(), CLONE_VM | CLONE_VFORK | SIGCHLD, &plan);
-  const int failure = child < 0 ? errno : plan.failure;
-  if (failure == 0) return child;
-  if (child > 0) waitpid(child, nullptr, 0);
-  throw start_error(failure, std::generic_category(), "cannot start " + options.command[0]);
-}
 
 // A terminal signals the whole foreground group, so the child has those already. The exception is
 // a hang-up, which goes to the session's leader alone.
@@ -122,11 +29,16 @@ double seconds_of(const timeval& time) {
 
 }  // namespace
 
+void process_result::set_ending(int wait_status) {
+  exit_code = WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 0;
+  signal = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0;
+}
+
 process_result run_process(const process_options& options) {
-  if (options.command.empty()) throw start_error(ENOENT, std::generic_category(), "no program");
-  const held_signals signals;
+  // Job control must stop us as well as the child, so those signals keep their default.
+  const held_signals signals({SIGTSTP, SIGTTIN, SIGTTOU});
   const auto began = std::chrono::steady_clock::now();
-  const pid_t child = start(options, signals);
+  const pid_t child = spawn(options, signals);
 
   process_result result;
   int status = 0;
@@ -146,8 +58,7 @@ process_result run_process(const process_options& options) {
   for (int late = 0; (late = sigtimedwait(&signals.set(), nullptr, &now)) > 0;) {
     if (late != SIGCHLD && late != SIGWINCH && late != SIGCONT) result.signal_received = late;
   }
-  result.exit_code = WIFEXITED(status) ? WEXITSTATUS(status) : 0;
-  result.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+  result.set_ending(status);
   result.cpu_seconds = cpu_seconds_in(usage);
   result.peak_host_bytes = static_cast<std::size_t>(usage.ru_maxrss) * 1024;
   return result;

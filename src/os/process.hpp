@@ -27,6 +27,7 @@ struct process_result {
   std::size_t peak_host_bytes = 0;  ///< resident, of its largest process
 
   [[nodiscard]] bool succeeded() const { return signal == 0 && exit_code == 0; }
+  void set_ending(int wait_status);
 };
 
 /// The program could not be started.
@@ -35,7 +36,7 @@ class start_error : public std::system_error {
   using std::system_error::system_error;
 };
 
-/// Runs a program to its end, standing in for it meanwhile: signals that are sent to us go to it,
+/// Runs a program to its end, as one step of our own work. Signals that are sent to us go to it,
 /// and it is killed if we are. Other threads of the caller must block signals.
 process_result run_process(const process_options& options);
 

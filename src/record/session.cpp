@@ -47,7 +47,7 @@ void announce(const std::string& path) {
   const char* list = std::getenv(variable::trace_list);
   const int descriptor = list != nullptr ? open(list, O_WRONLY | O_APPEND | O_CLOEXEC) : -1;
   if (descriptor < 0) return;
-  os::write_all(descriptor, {path.c_str(), path.size() + 1});
+  os::write_without_signals(descriptor, {path.c_str(), path.size() + 1});
   close(descriptor);
 }
 
@@ -62,7 +62,7 @@ std::string demangled(const char* name) {
 }  // namespace
 
 void warn(const std::string& message) {
-  os::write_all(STDERR_FILENO, "headrace: " + os::printable(message) + "\n");
+  os::write_without_signals(STDERR_FILENO, "headrace: " + os::printable(message) + "\n");
 }
 
 session& session::get() {

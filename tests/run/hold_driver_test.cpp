@@ -5,11 +5,14 @@
 namespace headrace::testing {
 namespace {
 
-// Sets `holder` to the process id of the program's sibling, once that has loaded the driver.
+// Sets `holder` to the process id of this run's holder, once that has loaded the driver.
 const std::string await_holder = R"sh(
   for try in $(seq 1000); do
-    holder=$(grep -hs "(headrace-hold) . $PPID " /proc/[0-9]*/stat | cut -d' ' -f1)
-    [ -n "$holder" ] && grep -qs libcuda.so /proc/$holder/maps && break
+    for holder in $(grep -hs "(headrace-hold) " /proc/[0-9]*/stat | cut -d' ' -f1); do
+      parent=$(cut -d' ' -f4 /proc/$holder/stat)
+      [ $parent = $PPID ] || grep -qsx "Pid:.$$" /proc/$parent/fdinfo/* || continue
+      grep -qs libcuda.so /proc/$holder/maps && break 2
+    done
     holder=; sleep 0.01
   done
 )sh";

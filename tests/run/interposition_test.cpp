@@ -129,7 +129,8 @@ TEST(interposition, the_library_exports_only_hooks_and_needs_only_the_c_library)
       run_command({"nm", "-D", "--defined-only", "-j", run_library()}).output);
   int count = 0;
   for (std::string symbol; symbols >> symbol; ++count) {
-    EXPECT_THAT(symbol, ::testing::MatchesRegex("dlsym|__cxa_atexit|cu[A-Z][A-Za-z0-9_]*"));
+    EXPECT_THAT(symbol,
+                ::testing::MatchesRegex("dlsym|__cxa_atexit|_[eE]xit|abort|cu[A-Z][A-Za-z0-9_]*"));
   }
   EXPECT_GT(count, 100);
   std::istringstream dynamic(run_command({"readelf", "-d", run_library()}).output);

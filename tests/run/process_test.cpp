@@ -1,4 +1,4 @@
-// `run` stands in for the program without changing it.
+// `run` starts the program without changing it. Signals, pipes and limits are in tests/wrapper.
 
 #include <csignal>
 
@@ -26,16 +26,6 @@ TEST(run_process, a_crash_comes_through_after_the_summary) {
   const auto result = run_steps({}, {"start", "work", "crash"});
   EXPECT_EQ(result.signal, SIGABRT);
   EXPECT_THAT(result.errors, HasSubstr("reused freed blocks for 6 of 8 device allocations"));
-}
-
-TEST(run_process, a_signal_sent_to_it_reaches_the_program) {
-  const auto result = run_with(
-      {}, {"sh", "-c", "trap 'exit 5' TERM; (kill -TERM $PPID); while :; do sleep 0.01; done"});
-  EXPECT_EQ(result.exit_code, 5) << result;
-}
-
-TEST(run_process, a_signal_from_the_program_to_its_parent_does_not_come_back) {
-  EXPECT_TRUE(run_with({}, {"sh", "-c", "kill -USR1 $PPID; sleep 0.05"}).succeeded());
 }
 
 TEST(run_process, the_program_inherits_no_signal_state_or_descriptor_of_ours) {

@@ -1,5 +1,3 @@
-#include <unistd.h>
-
 #include <memory>
 #include <optional>
 
@@ -31,8 +29,9 @@ explain_outcome record_and_report(explain_arguments given) {
     }
     given.recording.output = scratch->path();
   }
+  const report_options& files = given.reporting;
   const recorded_run run =
-      record_program(given.recording, given.reporting.takes_standard_output() ? STDERR_FILENO : -1);
+      record_program(given.recording, {files.json, files.html, files.perfetto, files.profile});
   if (run.traces.empty()) return {run.process};
   try {
     return {run.process, report_on(run.traces, given.reporting, stderr, given.recording.command)};
@@ -45,7 +44,7 @@ explain_outcome record_and_report(explain_arguments given) {
 }
 
 int run_explain(const explain_arguments& given) {
-  check_report_options(given.reporting);
+  check_report_options(given.reporting, given.recording.output);
   const explain_outcome outcome = record_and_report(given);
   return outcome.process.succeeded() ? outcome.report_status : pass_on(outcome.process);
 }

@@ -8,8 +8,8 @@
 
 #include "cli/command.hpp"
 #include "cli/json_output.hpp"
+#include "cli/output_file.hpp"
 #include "cli/progress_bar.hpp"
-#include "cli/report_output.hpp"
 #include "machine/break_even.hpp"
 #include "machine/profile_store.hpp"
 #include "os/text.hpp"
@@ -134,7 +134,7 @@ int run_probe(probe_arguments given) {
   if (const auto known = machine::find_known_device(given.device)) {
     return advise_without_measuring(given, *known);
   }
-  if (!given.html.empty()) report_output::check(given.html);
+  if (!given.html.empty()) output_file::check(given.html);
 
   probe::options wanted = probe_options_from(given);
   progress_bar progress;
@@ -153,7 +153,7 @@ int run_probe(probe_arguments given) {
   }
   given.json.write(probe_as_json(measured, path));
   if (!given.html.empty()) {
-    report_output page(given.html);
+    output_file page(given.html);
     report::write_probe_page(page.stream(), measured.costs);
     page.finish();
   }

@@ -1,4 +1,3 @@
-#include <csignal>
 #include <memory>
 #include <nlohmann/json.hpp>
 
@@ -7,6 +6,8 @@
 #include "cli/command.hpp"
 #include "cli/json_output.hpp"
 #include "cli/launch.hpp"
+#include "cli/process/stand_in.hpp"
+#include "cli/process/watcher.hpp"
 #include "cli/run_options.hpp"
 #include "cli/run_summary.hpp"
 
@@ -24,47 +25,54 @@ nlohmann::ordered_json run_as_json(const run_command& asked, const os::process_r
                                    const accelerate::counters& done,
                                    const std::vector<std::string>& warnings) {
   using json = nlohmann::ordered_json;
-  return {{"schema", 1},
-          {"command", asked.program},
-          {"exit_status", ended.signal == 0 ? json(ended.exit_code) : json()},
-          {"signal", ended.signal != 0 ? json(ended.signal) : json()},
-          {"wall_seconds", ended.wall_seconds},
-          {"cuda_processes", done.processes.load()},
-          {"used_profile", done.used_profile.load()},
-          {"warm_starts", done.warm_starts.load()},
-          {"device_allocations", done.device_allocations.load()},
-          {"device_reuses", done.device_reuses.load()},
-          {"pinned_allocations", done.pinned_allocations.load()},
-          {"pinned_reuses", done.pinned_reuses.load()},
-          {"fast_pins", done.fast_pins.load()},
-          {"fast_pin_bytes", done.fast_pin_bytes.load()},
-          {"staged_copies", done.staged_copies.load()},
-          {"staged_bytes", done.staged_bytes.load()},
-          {"prefetches", done.prefetches.load()},
-          {"prefetch_bytes", done.prefetch_bytes.load()},
-          {"warnings", warnings}};
+  return {
+      {"schema", 1},
+      {"command", asked.program},
+      {"exit_status", ended.signal == 0 && ended.exit_code >= 0 ? json(ended.exit_code) : json()},
+      {"signal", ended.signal != 0 ? json(ended.signal) : json()},
+      {"wall_seconds", ended.wall_seconds},
+      {"cuda_processes", done.processes.load()},
+      {"used_profile", done.used_profile.load()},
+      {"warm_starts", done.warm_starts.load()},
+      {"device_allocations", done.device_allocations.load()},
+      {"device_reuses", done.device_reuses.load()},
+      {"pinned_allocations", done.pinned_allocations.load()},
+      {"pinned_reuses", done.pinned_reuses.load()},
+      {"fast_pins", done.fast_pins.load()},
+      {"fast_pin_bytes", done.fast_pin_bytes.load()},
+      {"staged_copies", done.staged_copies.load()},
+      {"staged_bytes", done.staged_bytes.load()},
+      {"prefetches", done.prefetches.load()},
+      {"prefetch_bytes", done.prefetch_bytes.load()},
+      {"warnings", warnings}};
 }
 
 int run_program(const run_command& asked) {
   const accelerate::settings chosen = asked.techniques.resolve();
   asked.json.check_writable();
   os::process_options process{asked.program};
-  if (asked.json.takes_standard_output()) process.output = STDERR_FILENO;
   asked.techniques.accelerate(process);
   const accelerate::shared_counters done;
   done.attach(process);
 
-  const os::process_result ended = asked.techniques.launch(process);
-
-  // A closed pipe on our side must not replace the program's exit status.
-  std::signal(SIGPIPE, SIG_IGN);
-  const std::vector<std::string> warnings = run_warnings(*done, chosen);
-  for (const std::string& line : warnings) accelerate::notice(line);
-  if (!asked.quiet) {
+  const auto print_summary = [&] {
+    for (const std::string& line : run_warnings(*done, chosen)) accelerate::notice(line);
+    if (asked.quiet) return;
     for (const std::string& line : run_summary(*done, chosen)) accelerate::notice(line);
-  }
+  };
+  const auto as_json = [&](const os::process_result& ended) {
+    return run_as_json(asked, ended, *done, run_warnings(*done, chosen));
+  };
+  const bool hold_driver = asked.techniques.holds_driver();
+  become_watched_program(process, {hold_driver, print_summary, asked.json.path(),
+                                   [&](const os::process_result& ended) {
+                                     return json_output::text_of(as_json(ended));
+                                   }});
+
+  const os::process_result ended = stand_in_for(process, {asked.json.path()}, hold_driver);
+  print_summary();
   try {
-    asked.json.write(run_as_json(asked, ended, *done, warnings));
+    asked.json.write(as_json(ended));
   } catch (const command_error& failure) {
     if (ended.succeeded()) throw;
     accelerate::notice(failure.what());

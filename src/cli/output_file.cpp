@@ -1,9 +1,10 @@
-#include "cli/report_output.hpp"
+#include "cli/output_file.hpp"
 
 #include <fmt/format.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstdlib>
 #include <cstring>
 #include <filesystem>
 #include <iostream>
@@ -14,19 +15,19 @@
 namespace headrace::cli {
 namespace {
 
-[[noreturn]] void cannot_write_report(int status, const std::string& path, int cause) {
+[[noreturn]] void cannot_write_output(int status, const std::string& path, int cause) {
   throw command_error(status, fmt::format("cannot write {}: {}", path, std::strerror(cause)));
 }
 
 }  // namespace
 
-void report_output::check(const std::string& path) {
+void output_file::check(const std::string& path) {
   if (path == "-") return;
   std::error_code unknown;
-  if (std::filesystem::is_directory(path, unknown)) cannot_write_report(exit_usage, path, EISDIR);
+  if (std::filesystem::is_directory(path, unknown)) cannot_write_output(exit_usage, path, EISDIR);
   const std::filesystem::path place = std::filesystem::absolute(path);
   const auto judged = std::filesystem::exists(place, unknown) ? place : place.parent_path();
-  if (::access(judged.c_str(), W_OK) != 0) cannot_write_report(exit_usage, path, errno);
+  if (::access(judged.c_str(), W_OK) != 0) cannot_write_output(exit_usage, path, errno);
   // As in `headrace report --html *.sqlite`.
   if (import::resembles_profile(path)) {
     throw command_error(exit_usage,
@@ -34,8 +35,14 @@ void report_output::check(const std::string& path) {
   }
 }
 
-report_output::report_output(std::string path) : path_(std::move(path)) {
+void output_file::claim(const std::string& path, const char* variable) {
+  const char* named = std::getenv(variable);
+  if (named != nullptr && named == path) unsetenv(variable);
+}
+
+output_file::output_file(std::string path) : path_(std::move(path)) {
   if (path_ == "-") return;
+  check(path_);
   std::error_code unknown;
   const std::filesystem::file_status there = std::filesystem::symlink_status(path_, unknown);
   if (!std::filesystem::exists(there) || std::filesystem::is_regular_file(there)) {
@@ -46,19 +53,22 @@ report_output::report_output(std::string path) : path_(std::move(path)) {
     draft_.clear();
     file_.open(path_, std::ios::binary);
   }
-  if (!file_) cannot_write_report(exit_failure, path_, errno);
+  if (!file_) cannot_write_output(exit_failure, path_, errno);
+  if (!draft_.empty() && std::filesystem::exists(there)) {
+    std::filesystem::permissions(draft_, there.permissions(), unknown);
+  }
 }
 
-report_output::~report_output() {
+output_file::~output_file() {
   if (!draft_.empty()) ::unlink(draft_.c_str());
 }
 
-std::ostream& report_output::stream() { return path_ == "-" ? std::cout : file_; }
+std::ostream& output_file::stream() { return path_ == "-" ? std::cout : file_; }
 
-void report_output::finish() {
+void output_file::finish() {
   const bool written =
       stream().flush() && (draft_.empty() || ::rename(draft_.c_str(), path_.c_str()) == 0);
-  if (!written) cannot_write_report(exit_failure, path_, errno);
+  if (!written) cannot_write_output(exit_failure, path_, errno);
   draft_.clear();
 }
 
