@@ -96,6 +96,38 @@ TEST_F(compare_command, fails_when_output_or_ending_differs) {
   }
 }
 
+TEST_F(compare_command, takes_a_clock_that_ticks_before_the_last_run_for_what_it_is) {
+  // The eighth run is the last, and is under `run`.
+  const command_result ran =
+      compare(R"sh(echo >> runs; echo "12:0$(($(wc -l < runs) / 8)) sum 42")sh", {"--runs", "3"});
+  EXPECT_TRUE(ran.succeeded()) << ran;
+  EXPECT_EQ(result()["results"], "same");
+  EXPECT_EQ(result()["extra_runs"], 1);
+  EXPECT_EQ(result()["run"]["wall_seconds"]["samples"].size(), 3);
+}
+
+TEST_F(compare_command, never_agrees_with_what_goes_wrong_in_only_some_runs) {
+  const auto outcome_of = [&](const std::string& when, const std::string& fault) {
+    const command_result ran = compare(
+        "echo >> $side; n=$(wc -l < $side); echo ok; echo ok >&2; printf '\\000' > out; "
+        "if [ $side = run ] && [ $((" +
+            when + ")) = 1 ]; then " + fault + "; fi",
+        {"--check", folder / "out"});
+    EXPECT_THAT(ran.errors, HasSubstr("runs under run, and in no plain run"));
+    for (const char* side : {"plain", "run"}) std::filesystem::remove(folder / side);
+    return result()["results"];
+  };
+  for (const char* fault : {"echo wrong", "exit 3", "echo >> out", "rm out"}) {
+    EXPECT_EQ(outcome_of("n == 2", fault), "not_verified") << fault;
+    EXPECT_EQ(outcome_of("n % 2 == 0", fault), "differs") << fault;
+  }
+}
+
+TEST_F(compare_command, leaves_out_our_own_notices) {
+  compare("test $side = run && echo 'headrace: a notice' >&2; echo 'sum 42' >&2");
+  EXPECT_EQ(result()["results"], "same");
+}
+
 TEST_F(compare_command, keeps_a_programs_escape_codes_off_the_terminal) {
   const command_result ran = compare(R"(test $side = run && printf '\033[2J'; true)");
   EXPECT_THAT(ran.errors, HasSubstr("\\x1"));

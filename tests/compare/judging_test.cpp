@@ -29,6 +29,11 @@ TEST(masking, does_not_guess_that_a_steady_number_is_a_timing) {
   EXPECT_EQ(judged({"took 2 s\n", "took 2 s\n"}, {"took 1 s\n"}).result, outcome::differs);
 }
 
+TEST(masking, lets_a_masked_time_change_its_unit) {
+  EXPECT_EQ(judged({"took 1.2 s\n", "took 1.3 s\n"}, {"took 900 ms\n"}).result, outcome::same);
+  EXPECT_EQ(judged({"took 2 s\n", "took 2 s\n"}, {"took 2 ms\n"}).result, outcome::differs);
+}
+
 TEST(masking, lets_padding_change_only_beside_a_masked_token) {
   const texts plain = {"time=100.1 ms  ok\n", "time=100.2 ms  ok\n"};
   EXPECT_EQ(judged(plain, {"time=  9.5   ms  ok\n"}).result, outcome::same);

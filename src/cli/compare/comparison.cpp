@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <set>
 
+#include "cli/compare/evidence.hpp"
+
 namespace headrace::cli::compare {
 
 speedup comparison::gain() const {
@@ -24,7 +26,20 @@ outcome comparison::results() const {
   const auto is_unverified_file = [](const check& each) {
     return each.what == check::subject::file && each.found.result == outcome::not_verified;
   };
-  return std::ranges::any_of(checks, is_unverified_file) ? outcome::not_verified : all;
+  return is_suspicious() || std::ranges::any_of(checks, is_unverified_file) ? outcome::not_verified
+                                                                            : all;
+}
+
+bool comparison::is_suspicious() const {
+  return std::ranges::any_of(checks, &verdict::suspicious, &check::found);
+}
+
+bool comparison::needs_more_runs() const {
+  const auto settles_it = [](const verdict& found) {
+    return found.result == outcome::differs && !found.needs_more_runs;
+  };
+  return std::ranges::none_of(checks, settles_it, &check::found) &&
+         std::ranges::any_of(checks, &verdict::needs_more_runs, &check::found);
 }
 
 std::string describe_ending(const os::process_result& ended) {
@@ -33,11 +48,20 @@ std::string describe_ending(const os::process_result& ended) {
 }
 
 verdict compare_endings(const side& plain, const side& accelerated) {
-  std::set<std::string> usual;
-  for (const auto& ended : plain.timed) usual.insert(describe_ending(ended));
-  for (const auto& ended : accelerated.timed) {
-    if (usual.contains(describe_ending(ended))) continue;
-    return {outcome::differs, fmt::format("{} became {}", *usual.begin(), describe_ending(ended))};
+  const auto endings_of = [](const side& runs) {
+    std::vector<std::string> endings;
+    for (const auto& ended : runs.timed) endings.push_back(describe_ending(ended));
+    for (const auto& ended : runs.extra) endings.push_back(describe_ending(ended));
+    return endings;
+  };
+  const std::vector<std::string> known = endings_of(plain);
+  const std::set<std::string> usual(known.begin(), known.end());
+  std::vector<std::string> odd = endings_of(accelerated);
+  const std::size_t accelerated_runs = odd.size();
+  std::erase_if(odd, [&](const std::string& ending) { return usual.contains(ending); });
+  if (!odd.empty()) {
+    return weigh_change(known.size(), accelerated_runs, odd.size(),
+                        fmt::format("{} became {}", *usual.begin(), odd[0]));
   }
   if (usual.size() > 1) return {outcome::not_verified, "it already varies between plain runs"};
   return {outcome::same};

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "cli/compare/masking.hpp"
 #include "cli/compare/statistics.hpp"
+#include "cli/compare/verdict.hpp"
 #include "os/process.hpp"
 
 namespace headrace::cli::compare {
@@ -20,6 +20,7 @@ struct phase_times {
 struct side {
   std::vector<os::process_result> timed;
   std::vector<phase_times> phases;
+  std::vector<os::process_result> extra;  ///< untimed, to tell a difference from chance
 };
 
 /// One field of each run, as a number.
@@ -51,6 +52,12 @@ struct comparison {
 
   /// An exit status alone verifies nothing: some output or file must have been compared too.
   [[nodiscard]] outcome results() const;
+
+  /// Whether something changed only under `run`, and is neither a difference nor excused.
+  [[nodiscard]] bool is_suspicious() const;
+
+  /// Whether more runs could change `results`.
+  [[nodiscard]] bool needs_more_runs() const;
 };
 
 /// "exit status 3", "signal 11".

@@ -48,6 +48,7 @@ ordered_json as_json(const comparison& compared, const std::vector<std::string>&
       {"schema", 1},
       {"command", program},
       {"runs", compared.plain.timed.size()},
+      {"extra_runs", compared.plain.extra.size()},
       {"plain", side_as_json(compared.plain)},
       {"run", side_as_json(compared.accelerated)},
       {"verdict", changes[static_cast<int>(change)]},

@@ -10,7 +10,7 @@
 #include <headrace/error.hpp>
 #include <thread>
 
-#include "cli/compare/snapshot.hpp"
+#include "cli/compare/run_texts.hpp"
 #include "os/files.hpp"
 
 namespace headrace::cli::compare {

@@ -9,8 +9,9 @@
 #include <headrace/error.hpp>
 #include <thread>
 
-#include "os/files.hpp"
-#include "os/temporary_file.hpp"
+#include "cli/compare/alignment.hpp"
+#include "cli/compare/evidence.hpp"
+#include "cli/compare/masking.hpp"
 #include "os/text.hpp"
 #include "os/units.hpp"
 
@@ -18,11 +19,6 @@ namespace headrace::cli::compare {
 namespace {
 
 constexpr std::size_t largest_masked_bytes = 16 * mib;
-
-[[noreturn]] void scratch_failed(const char* doing) {
-  throw error(
-      fmt::format("cannot {} in the temporary folder (TMPDIR): {}", doing, std::strerror(errno)));
-}
 
 // Fills `piece` unless the file ends first, so that a digest does not depend on how reads fall.
 std::string_view read_piece(int descriptor, std::uint64_t offset, std::string& piece) {
@@ -35,16 +31,6 @@ std::string_view read_piece(int descriptor, std::uint64_t offset, std::string& p
     filled += count;
   }
   return {piece.data(), filled};
-}
-
-std::string without_lines(std::string_view text, std::string_view prefix) {
-  std::string kept;
-  while (!text.empty()) {
-    const std::string_view line = text.substr(0, std::min(text.find('\n'), text.size()) + 1);
-    if (!line.starts_with(prefix)) kept += line;
-    text.remove_prefix(line.size());
-  }
-  return kept;
 }
 
 std::chrono::nanoseconds change_time(const struct stat& status) {
@@ -61,18 +47,15 @@ verdict judge_exactly(const std::vector<snapshot>& plain,
   }
   const auto odd = std::ranges::find_if_not(accelerated, is_usual);
   if (odd == accelerated.end()) return {outcome::same, os::format_bytes(plain[0].size)};
-  if (odd->size == plain[0].size) return {outcome::differs, "same size, other bytes"};
-  return {outcome::differs, fmt::format("{} bytes became {}", os::format_count(plain[0].size),
-                                        os::format_count(odd->size))};
+  return weigh_change(plain.size(), accelerated.size(),
+                      accelerated.size() - std::ranges::count_if(accelerated, is_usual),
+                      odd->size == plain[0].size
+                          ? "same size, other bytes"
+                          : fmt::format("{} bytes became {}", os::format_count(plain[0].size),
+                                        os::format_count(odd->size)));
 }
 
 }  // namespace
-
-os::file_descriptor scratch_file() {
-  os::file_descriptor file = os::temporary_file();
-  if (!file) scratch_failed("make a file");
-  return file;
-}
 
 snapshot snapshot_store::take(int descriptor) {
   snapshot taken{.written = true};
@@ -89,22 +72,9 @@ snapshot snapshot_store::take(int descriptor) {
     taken.digest = taken.digest * 0x9E3779B97F4A7C15 + std::hash<std::string_view>()(piece);
     if (piece.find('\0') != std::string_view::npos) taken.kept_at.reset();
     if (!taken.kept_at) continue;
-    if (!os::write_all(file_.get(), piece)) scratch_failed("keep a run's output");
+    write_scratch(file_, piece);
     length_ += piece.size();
   }
-}
-
-std::vector<std::string> snapshot_store::distinct_texts(const std::vector<snapshot>& all,
-                                                        std::string_view ours) const {
-  std::vector<std::string> texts;
-  for (auto each = all.begin(); each != all.end(); ++each) {
-    const auto repeats = [&](const snapshot& earlier) { return earlier.equals(*each); };
-    if (std::any_of(all.begin(), each, repeats)) continue;
-    std::string& text = texts.emplace_back(each->size, '\0');
-    read_piece(file_.get(), *each->kept_at, text);
-    if (!ours.empty()) text = without_lines(text, ours);
-  }
-  return texts;
 }
 
 verdict snapshot_store::judge(const std::vector<snapshot>& plain,
@@ -113,15 +83,27 @@ verdict snapshot_store::judge(const std::vector<snapshot>& plain,
   if (!std::ranges::all_of(plain, &snapshot::written)) {
     return {outcome::not_verified, "not written by every plain run"};
   }
-  if (!std::ranges::all_of(accelerated, &snapshot::written)) {
-    return {outcome::differs, "not written under run"};
-  }
   const auto is_text = [](const snapshot& each) { return each.kept_at.has_value(); };
+  const auto unless_all = [&](auto holds, const char* change) -> std::optional<verdict> {
+    const std::size_t odd = accelerated.size() - std::ranges::count_if(accelerated, holds);
+    if (odd == 0) return std::nullopt;
+    return weigh_change(plain.size(), accelerated.size(), odd, change);
+  };
+  if (auto found = unless_all(&snapshot::written, "not written under run")) return *found;
   if (!std::ranges::all_of(plain, is_text)) return judge_exactly(plain, accelerated);
-  if (!std::ranges::all_of(accelerated, is_text)) {
-    return {outcome::differs, "text became binary or much larger"};
+  if (auto found = unless_all(is_text, "text became binary or much larger")) return *found;
+
+  const auto is_usual = [&](const snapshot& each) { return each.equals(plain[0]); };
+  const bool all_alike =
+      std::ranges::all_of(plain, is_usual) && std::ranges::all_of(accelerated, is_usual);
+  run_texts texts(all_alike ? 1 : plain.size());
+  for (const std::span<const snapshot> side : {std::span(plain), std::span(accelerated)}) {
+    for (const snapshot& each : all_alike ? side.first(1) : side) {
+      texts.add(file_, *each.kept_at, each.size);
+    }
   }
-  return compare_texts(distinct_texts(plain, ours), distinct_texts(accelerated, ours));
+  if (!ours.empty()) drop_lines_starting_with(ours, texts);
+  return compare_texts(std::move(texts));
 }
 
 watched_file::watched_file(std::string path) : path_(std::move(path)) {

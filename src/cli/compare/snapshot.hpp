@@ -10,13 +10,11 @@
 #include <string>
 #include <vector>
 
-#include "cli/compare/masking.hpp"
+#include "cli/compare/run_texts.hpp"
+#include "cli/compare/verdict.hpp"
 #include "os/file_descriptor.hpp"
 
 namespace headrace::cli::compare {
-
-/// A nameless file in the temporary folder, closed on exec. Throws `error`.
-os::file_descriptor scratch_file();
 
 struct snapshot {
   bool written = false;
@@ -41,9 +39,6 @@ class snapshot_store {
                               std::string_view ours = {}) const;
 
  private:
-  [[nodiscard]] std::vector<std::string> distinct_texts(const std::vector<snapshot>& all,
-                                                        std::string_view ours) const;
-
   os::file_descriptor file_ = scratch_file();
   std::uint64_t length_ = 0;
 };

@@ -49,14 +49,19 @@ std::string check_line(const check& checked) {
   return found.detail.empty() ? line : line + ": " + found.detail;
 }
 
-const char* results_line(outcome results) {
-  switch (results) {
+const char* results_line(const comparison& compared) {
+  switch (compared.results()) {
     case outcome::same:
       return "The results agree.";
     case outcome::differs:
       return "THE RESULTS DIFFER. Try --no-cache, --no-fast-pin and --no-staged-copies in turn, or "
              "more --runs if that part varies by chance.";
     default:
+      if (compared.is_suspicious()) {
+        return "The results are not verified: a change appeared only under headrace run, and may "
+               "be chance or a timing. If it is in a result, do not use headrace run; more --runs "
+               "can tell.";
+      }
       return "The results are not verified: have the program print them, or name a file that it "
              "writes with --check.";
   }
@@ -93,9 +98,13 @@ std::string as_text(const comparison& compared) {
   }
   text.blank();
   for (const check& each : compared.checks) text.line(check_line(each));
+  if (!compared.plain.extra.empty()) {
+    text.line(fmt::format("  These include {} each, made to tell a difference from chance.",
+                          os::format_count(compared.plain.extra.size(), "further run")));
+  }
   text.blank();
   for (const std::string& warning : compared.warnings) text.paragraph(warning, "Warning: ", 2);
-  text.paragraph(results_line(compared.results()));
+  text.paragraph(results_line(compared));
   // A speed-up with wrong results is nothing to recommend.
   if (compared.results() != outcome::differs) text.line(gain_line(compared));
   return text.take();

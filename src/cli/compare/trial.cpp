@@ -20,7 +20,11 @@ constexpr std::string_view notice_prefix = "headrace: ";
 
 enum class variant { plain, accelerated };
 
-// What the timed runs of one side printed and wrote.
+// Rounds that are added, a batch at a time, while a difference could be chance. One is enough for a
+// clock that ticked before the last run.
+constexpr int extra_batches[] = {1, 2, 6, 9};
+
+// What the compared runs of one side printed and wrote.
 struct side_outputs {
   std::vector<snapshot> output;
   std::vector<snapshot> errors;
@@ -49,13 +53,17 @@ class trial {
     run_in_the_open();
     const accelerate::shared_counters first_done;
     run_quietly(variant::accelerated, &first_done);
-    in_turns(plan_.runs, [this](variant which) { run_timed(which); });
+    in_turns(plan_.runs,
+             [this](variant which) { side_of(which).timed.push_back(run_compared(which)); });
     in_turns(plan_.phase_runs, [this](variant which) { run_instrumented(which); });
+    judge_outputs();
+    for (const int rounds : extra_batches) {
+      if (result_.needs_more_runs()) run_extra(rounds);
+    }
     progress_.clear();
 
     result_.warnings = run_warnings(*first_done, chosen);
     if (first_done->processes == 0) result_.plain.phases = result_.accelerated.phases = {};
-    judge_outputs();
     return std::move(result_);
   }
 
@@ -86,8 +94,7 @@ class trial {
 
   // A plain run has the library loaded only if there is something to count.
   finished_run run_quietly(variant which, const accelerate::shared_counters* counted) {
-    const int total = 2 * (1 + plan_.runs + plan_.phase_runs);
-    progress_.show("comparing", static_cast<double>(runs_done_++) / total);
+    progress_.show("comparing", static_cast<double>(runs_done_++) / runs_planned_);
     finished_run run;
     os::process_options process{
         plan_.program, {}, input_.rewound(), run.output.get(), run.errors.get()};
@@ -112,17 +119,29 @@ class trial {
     }
   }
 
-  void run_timed(variant which) {
+  os::process_result run_compared(variant which) {
     const std::vector<watched_file> watched(plan_.checked_files.begin(), plan_.checked_files.end());
     const accelerate::shared_counters done;  // counting is part of what `run` costs
     const finished_run run = run_quietly(which, which == variant::accelerated ? &done : nullptr);
-    side_of(which).timed.push_back(run.ended);
     side_outputs& kept = outputs_of(which);
     kept.output.push_back(store_.take(run.output.get()));
     kept.errors.push_back(store_.take(run.errors.get()));
     for (std::size_t at = 0; at < watched.size(); ++at) {
       kept.files[at].push_back(watched[at].take(store_));
     }
+    return run.ended;
+  }
+
+  // The plain run goes last. The very first was plain too, so whatever changes with time alone,
+  // like the date, then changes between plain runs.
+  void run_extra(int rounds) {
+    runs_planned_ += 2 * rounds;
+    for (int round = 0; round < rounds; ++round) {
+      for (const variant which : {variant::accelerated, variant::plain}) {
+        side_of(which).extra.push_back(run_compared(which));
+      }
+    }
+    judge_outputs();
   }
 
   void run_instrumented(variant which) {
@@ -158,6 +177,7 @@ class trial {
   snapshot_store store_;
   progress_bar progress_;
   int runs_done_ = 1;
+  int runs_planned_ = 2 * (1 + plan_.runs + plan_.phase_runs);
   side_outputs outputs_[2];
   comparison result_;
 };
