@@ -19,6 +19,7 @@ from pathlib import Path
 from harness import (
     HEADRACE,
     PATIENCE,
+    SUMMARY,
     WORK,
     Process,
     WrapperTest,
@@ -256,6 +257,22 @@ class OnlyWhenReplacing(WrapperTest):
             self.skipTest("only root may read the build")
         self.assertEqual(ended.returncode, 7)
         self.assertIn("no summary", ended.stderr)
+
+    def test_the_program_runs_where_no_memory_can_be_shared(self) -> None:
+        forbid = 'echo 0 > /proc/sys/kernel/shmmni && exec "$@"'
+        own_namespace = ["unshare", "--map-root-user", "--ipc", *shell(forbid, "sh")]
+        if self.finish([*own_namespace, "true"]).returncode != 0:
+            self.skipTest("needs an IPC namespace of its own")
+        ended = self.finish(own_namespace + self.wrapped(WORK))
+        self.assertEqual((ended.returncode, ended.stdout), (0, "right\n"))
+        self.assertIn("no summary", ended.stderr)
+
+    def test_a_containers_first_process_reports_after_a_crash(self) -> None:
+        container = ["unshare", "--map-root-user", "--pid", "--fork", "--mount-proc"]
+        if self.finish([*container, "true"]).returncode != 0:
+            self.skipTest("needs a PID namespace of its own")
+        program = shell('"$@"; kill -KILL $$', "sh", *WORK)
+        self.assertIn(SUMMARY, self.finish(container + self.wrapped(program)).stderr)
 
 
 class WithJson(Replacing):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fcntl
 import json
 import os
 import shutil
@@ -9,7 +10,7 @@ import signal
 import unittest
 from typing import Any
 
-from harness import HEADRACE, PATIENCE, STEPS, SUMMARY, WORK, WrapperTest, shell
+from harness import HEADRACE, PATIENCE, STEPS, SUMMARY, WORK, WrapperTest, kernel_is_at_least, shell
 
 INIT = [STEPS, "init"]
 
@@ -71,6 +72,16 @@ class Results(WrapperTest):
         self.expect_ending(shell('"$@"; kill -KILL $$', "sh", *WORK), -signal.SIGKILL)
         self.assertEqual(self.result()["device_allocations"], 8)
 
+    def test_a_full_pipe_does_not_hold_the_json_back(self) -> None:
+        if self.wrapper[0] != HEADRACE or not kernel_is_at_least(6, 15):
+            self.skipTest("the command stays as the parent")
+        reader, writer = os.pipe()
+        self.addCleanup(os.close, reader)
+        os.write(writer, bytes(fcntl.fcntl(writer, fcntl.F_GETPIPE_SZ)))
+        self.start(self.wrapped(shell("kill -KILL $$")), stderr=writer).wait(PATIENCE)
+        os.close(writer)
+        self.assertEqual(self.result()["signal"], signal.SIGKILL)
+
     def test_the_program_may_read_or_replace_the_json_file(self) -> None:
         (self.dir / "out.json").write_text("earlier")
         self.expect_ending(shell("grep -q earlier out.json"), 0)
@@ -98,7 +109,7 @@ class Results(WrapperTest):
             self.assertEqual(log.count(SUMMARY), 1, log)
 
     def test_the_summary_reaches_a_pipe_after_any_end(self) -> None:
-        for script in ('"$@"; kill -KILL $$', "exec 3>&2 2>&-; \"$@\"; exec 2>&3"):
+        for script in ('"$@"; kill -KILL $$', 'exec 3>&2 2>&-; "$@"; exec 2>&3'):
             self.assertIn(SUMMARY, self.finish(self.wrapped(shell(script, "sh", *WORK))).stderr)
 
     def test_each_of_nested_runs_reports_before_the_end(self) -> None:

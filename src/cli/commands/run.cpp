@@ -10,6 +10,7 @@
 #include "cli/process/watcher.hpp"
 #include "cli/run_options.hpp"
 #include "cli/run_summary.hpp"
+#include "os/spawn.hpp"
 
 namespace headrace::cli {
 namespace {
@@ -47,12 +48,24 @@ nlohmann::ordered_json run_as_json(const run_command& asked, const os::process_r
       {"warnings", warnings}};
 }
 
+// The program matters more than its summary.
+accelerate::shared_counters counters_or_bare_start(const run_command& asked,
+                                                   const os::process_options& process) {
+  try {
+    return accelerate::shared_counters();
+  } catch (const std::system_error& failure) {
+    if (asked.json.wanted()) throw;
+    accelerate::notice(std::string("there will be no summary: ") + failure.what());
+    os::replace_process(process);
+  }
+}
+
 int run_program(const run_command& asked) {
   const accelerate::settings chosen = asked.techniques.resolve();
   asked.json.check_writable();
   os::process_options process{asked.program};
   asked.techniques.accelerate(process);
-  const accelerate::shared_counters done;
+  const accelerate::shared_counters done = counters_or_bare_start(asked, process);
   done.attach(process);
 
   const auto print_summary = [&] {

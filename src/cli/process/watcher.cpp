@@ -86,13 +86,15 @@ class watcher {
       errors_->follow(program_.id());
       if (const std::uint32_t calls = call_.calls; calls != call_.answers.get()) answer(calls);
     }
-    print_summary();
+    // The summary is racing the prompt, but a full pipe must not keep the JSON's readers waiting.
+    if (pollfd room{STDERR_FILENO, POLLOUT, 0}; poll(&room, 1, 0) > 0) print_summary();
     if (json_ != nullptr) {
       os::process_result ended{.exit_code = call_.calls > 0 ? call_.exit_status.load() : -1};
       if (const std::optional<int> status = program_.wait_status()) ended.set_ending(*status);
       write_json(ended);
       json_->release();
     }
+    print_summary();
     close(STDERR_FILENO);
     holder_.reset();
   }
