@@ -63,7 +63,7 @@ class watcher {
   }
 
   // The command waits for this, so the program never shares more with the watcher than it must.
-  [[noreturn]] void fork_and_leave() noexcept {
+  [[noreturn]] void fork_and_leave() noexcept try {
     setsid();
     become_helper("headrace-watch", {STDERR_FILENO, program_.descriptor(),
                                      json_ != nullptr ? json_->descriptor() : -1});
@@ -74,6 +74,8 @@ class watcher {
       call_.watcher = forked;
     }
     _exit(0);
+  } catch (...) {
+    _exit(exit_failure);  // a copy of the command must not go on as the command
   }
 
   void watch() {
