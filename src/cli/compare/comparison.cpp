@@ -50,6 +50,7 @@ std::string describe_ending(const os::process_result& ended) {
 verdict compare_endings(const side& plain, const side& accelerated) {
   const auto endings_of = [](const side& runs) {
     std::vector<std::string> endings;
+    endings.reserve(runs.timed.size() + runs.extra.size());
     for (const auto& ended : runs.timed) endings.push_back(describe_ending(ended));
     for (const auto& ended : runs.extra) endings.push_back(describe_ending(ended));
     return endings;

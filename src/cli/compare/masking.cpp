@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <memory>
 #include <utility>
 #include <vector>
 
@@ -82,7 +83,9 @@ class side_by_side {
       unread.remove_prefix(next.text.size() + (ended ? 0 : 1));
     }
 
-    [[nodiscard]] std::string_view last_token() const { return {token_start, rest_of_line.data()}; }
+    [[nodiscard]] std::string_view last_token() const {
+      return {token_start, std::to_address(rest_of_line.begin())};
+    }
 
     [[nodiscard]] bool continues_with(std::string_view text) const {
       return unread.starts_with(text) &&

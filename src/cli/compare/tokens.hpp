@@ -78,7 +78,7 @@ inline measured_line first_line(std::string_view text) {
               static_cast<int>(kind == letter::word) * static_cast<int>(!in_word);
     in_word = kind == letter::word;
   }
-  return {{text.data(), length}, tokens};
+  return {text.substr(0, length), tokens};
 }
 
 /// A text that ends in a line break ends in an empty line, so that losing it is a difference.
