@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <tuple>
 
-#include "analysis/accountant.hpp"
+#include "analysis/advice/devices.hpp"
 #include "analysis/caveats.hpp"
-#include "analysis/detector.hpp"
-#include "analysis/devices.hpp"
+#include "analysis/findings/detector.hpp"
 #include "analysis/phrases.hpp"
+#include "analysis/timing/time_splitter.hpp"
 
 namespace headrace::analysis {
 namespace {

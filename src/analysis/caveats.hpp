@@ -1,6 +1,6 @@
 #pragma once
 
-#include "analysis/detector.hpp"
+#include "analysis/findings/detector.hpp"
 
 namespace headrace::analysis {
 

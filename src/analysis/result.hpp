@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -18,6 +19,11 @@ struct time_split {
   double kernel_wait = 0;  ///< also where a free or a copy did the waiting
   double other_calls = 0;  ///< launches, tear-down, and calls that may have been waits
   double outside_cuda = 0;
+
+  static constexpr std::array parts{&time_split::startup,     &time_split::allocation,
+                                    &time_split::pinning,     &time_split::copies,
+                                    &time_split::kernel_wait, &time_split::other_calls,
+                                    &time_split::outside_cuda};
 };
 
 struct totals {

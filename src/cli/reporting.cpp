@@ -30,10 +30,10 @@ class report_job {
     }
   }
 
-  std::vector<report::run> load(const std::vector<std::filesystem::path>& inputs,
-                                bool one_run = false) {
+  std::vector<analysis::job> load(const std::vector<std::filesystem::path>& inputs,
+                                  bool one_run = false) {
     return loader_.load(inputs, one_run,
-                        [&](trace::recording recorded, const report::process& analysed) {
+                        [&](trace::recording recorded, const analysis::process& analysed) {
                           if (!options_.perfetto.empty() && !recorded.events.empty()) {
                             if (!perfetto_)
                               perfetto_.emplace(perfetto_file_.emplace(options_.perfetto).stream());
@@ -136,20 +136,20 @@ void check_report_options(const report_options& options, const std::string& trac
 int report_on(const std::vector<std::filesystem::path>& inputs, const report_options& options,
               std::FILE* text, const std::vector<std::string>& command) {
   report_job job(options, inputs);
-  const std::vector<report::run> runs = job.load(inputs, !command.empty());
+  const std::vector<analysis::job> runs = job.load(inputs, !command.empty());
   job.write(
       text, report::as_text(runs, command), [&] { return report::as_json(runs, command); },
       [&](std::ostream& out, const report::timeline_keeper& timelines) {
         report::write_page(out, runs, timelines, command);
       });
-  const report::process& worst = report::worst_of(runs).worst();
-  return job.gate(report::seconds_lost(worst.result), report::name_of(worst) + " loses");
+  const analysis::process& worst = analysis::worst_of(runs).worst();
+  return job.gate(analysis::seconds_lost(worst.result), analysis::name_of(worst) + " loses");
 }
 
 int report_difference(const std::vector<std::filesystem::path>& inputs,
                       const report_options& options, std::FILE* text) {
   report_job job(options, inputs);
-  std::vector<report::run> runs;
+  std::vector<analysis::job> runs;
   for (const std::filesystem::path& input : inputs) {
     std::ranges::move(job.load({input}), std::back_inserter(runs));
   }

@@ -42,9 +42,9 @@ std::vector<std::filesystem::path> files_in(const std::filesystem::path& folder)
   return files;
 }
 
-std::size_t count_ranks(const std::vector<report::process>& processes) {
+std::size_t count_ranks(const std::vector<analysis::process>& processes) {
   std::set<int> ranks;
-  for (const report::process& each : processes) {
+  for (const analysis::process& each : processes) {
     if (each.rank) ranks.insert(*each.rank);
   }
   return ranks.size();
@@ -62,7 +62,7 @@ run_loader::run_loader(const std::string& profile_path) {
 
 machine::profile run_loader::profile_for(const trace::recording& recorded) {
   if (chosen_profile_) return *chosen_profile_;
-  const std::string device = report::device_name(recorded);
+  const std::string device = analysis::device_name(recorded);
   if (device.empty()) return machine::typical_profile();
   machine::found_profile found = machine::find_profile(device, recorded.driver_version);
   if (!found.problem.empty() && processes_ == 0) warn("", found.problem);
@@ -75,8 +75,8 @@ void run_loader::warn(const std::string& source, const std::string& warning) {
                os::printable(source.empty() ? warning : source + ": " + warning).c_str());
 }
 
-std::vector<run_loader::job> run_loader::load_file(const std::filesystem::path& path,
-                                                   const consumer& consume) {
+std::vector<run_loader::process_list> run_loader::load_file(const std::filesystem::path& path,
+                                                            const consumer& consume) {
   // Reading takes most of the time.
   constexpr double reading_share = 0.8;
   const std::string name = input_name(path.filename());
@@ -91,12 +91,12 @@ std::vector<run_loader::job> run_loader::load_file(const std::filesystem::path& 
     refuse_input(path, cause.what());
   }
 
-  std::vector<job> jobs;
+  std::vector<process_list> jobs;
   for (trace::recording& recorded : read.recordings) {
     bar_.show("Analysing " + name, reading_share);
     symbols::resolve(recorded);
-    report::process analysed = report::describe(input_name(path), recorded,
-                                                analysis::analyze(recorded, profile_for(recorded)));
+    analysis::process analysed = analysis::describe(
+        input_name(path), recorded, analysis::analyze(recorded, profile_for(recorded)));
     analysed.serial = processes_++;
     for (const std::string& warning : analysed.warnings) warn(analysed.source, warning);
     consume(std::move(recorded), analysed);
@@ -106,13 +106,14 @@ std::vector<run_loader::job> run_loader::load_file(const std::filesystem::path& 
   return jobs;
 }
 
-run_loader::job run_loader::load_folder(const std::filesystem::path& folder,
-                                        const consumer& consume) {
-  job all;
+run_loader::process_list run_loader::load_folder(const std::filesystem::path& folder,
+                                                 const consumer& consume) {
+  process_list all;
   std::vector<std::string> reasons;
   for (const std::filesystem::path& file : files_in(folder)) {
     try {
-      for (job& each : load_file(file, consume)) std::ranges::move(each, std::back_inserter(all));
+      for (process_list& each : load_file(file, consume))
+        std::ranges::move(each, std::back_inserter(all));
     } catch (const passed_over& reason) {
       reasons.emplace_back(reason.what());
     }
@@ -133,9 +134,9 @@ run_loader::job run_loader::load_folder(const std::filesystem::path& folder,
   return all;
 }
 
-std::vector<report::run> run_loader::load(const std::vector<std::filesystem::path>& inputs,
-                                          bool one_run, const consumer& consume) {
-  std::vector<job> jobs;
+std::vector<analysis::job> run_loader::load(const std::vector<std::filesystem::path>& inputs,
+                                            bool one_run, const consumer& consume) {
+  std::vector<process_list> jobs;
   for (const std::filesystem::path& path : inputs) {
     std::error_code unknown;
     if (path != "-" && std::filesystem::is_directory(path, unknown)) {
@@ -146,12 +147,12 @@ std::vector<report::run> run_loader::load(const std::vector<std::filesystem::pat
   }
   bar_.clear();
 
-  job all;
-  for (const job& each : jobs) all.insert(all.end(), each.begin(), each.end());
+  process_list all;
+  for (const process_list& each : jobs) all.insert(all.end(), each.begin(), each.end());
   if (one_run || count_ranks(all) == all.size()) jobs.assign({std::move(all)});
-  std::vector<report::run> runs;
+  std::vector<analysis::job> runs;
   runs.reserve(jobs.size());
-  for (job& each : jobs) runs.push_back(report::merge(std::move(each)));
+  for (process_list& each : jobs) runs.push_back(analysis::merge(std::move(each)));
   return runs;
 }
 

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "analysis/job/job.hpp"
 #include "cli/progress_bar.hpp"
 #include "machine/profile.hpp"
-#include "report/run.hpp"
 #include "trace/recording.hpp"
 
 namespace headrace::cli {
@@ -18,21 +18,21 @@ namespace headrace::cli {
 class run_loader {
  public:
   /// Is handed each process's events, which are dropped otherwise.
-  using consumer = std::function<void(trace::recording, const report::process&)>;
+  using consumer = std::function<void(trace::recording, const analysis::process&)>;
 
   /// Predictions are for the machine in `profile_path`; if that is empty, for each trace's GPU.
   explicit run_loader(const std::string& profile_path);
 
   /// Warnings go to standard error. Throws a usage error for input that cannot be read.
   /// `one_run` is for inputs that are known to come from one command.
-  std::vector<report::run> load(const std::vector<std::filesystem::path>& inputs, bool one_run,
-                                const consumer& consume);
+  std::vector<analysis::job> load(const std::vector<std::filesystem::path>& inputs, bool one_run,
+                                  const consumer& consume);
 
  private:
-  using job = std::vector<report::process>;
+  using process_list = std::vector<analysis::process>;
 
-  std::vector<job> load_file(const std::filesystem::path& path, const consumer& consume);
-  job load_folder(const std::filesystem::path& folder, const consumer& consume);
+  std::vector<process_list> load_file(const std::filesystem::path& path, const consumer& consume);
+  process_list load_folder(const std::filesystem::path& folder, const consumer& consume);
   machine::profile profile_for(const trace::recording& recorded);
   void warn(const std::string& source, const std::string& warning);
 

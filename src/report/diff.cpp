@@ -41,7 +41,7 @@ void take_apart(call_change& change) {
   const call_cost& after = change.after;
   change.by_startup = after.startup_seconds - before.startup_seconds;
   change.by_waiting = after.waiting_seconds - before.waiting_seconds;
-  // The calls that both runs make carry the change in cost, and the rest the change in number.
+  // The calls that both jobs make carry the change in cost, and the rest the change in number.
   change.by_call_cost = (own_cost_each(after) - own_cost_each(before)) *
                         static_cast<double>(std::min(before.count, after.count));
   change.by_call_count = after.own_seconds() - before.own_seconds() - change.by_call_cost;
@@ -51,7 +51,7 @@ void take_apart(call_change& change) {
                                               {cause::waiting, change.by_waiting}});
 }
 
-std::vector<call_change> changed_calls(const run& before, const run& after) {
+std::vector<call_change> changed_calls(const analysis::job& before, const analysis::job& after) {
   std::map<std::string_view, call_change> by_name;
   for (const call_cost& calls : before.merged.calls) by_name[calls.name].before = calls;
   for (const call_cost& calls : after.merged.calls) by_name[calls.name].after = calls;
@@ -169,7 +169,8 @@ cause overall_cause(const diff& compared) {
                               {cause::outside_cuda, outside}});
 }
 
-void list_findings_only_in(const run& one, const run& other, const char* label, diff& compared) {
+void list_findings_only_in(const analysis::job& one, const analysis::job& other, const char* label,
+                           diff& compared) {
   std::vector<std::string_view> ids;
   for (const analysis::finding& found : one.merged.findings) {
     const auto& others = other.merged.findings;
@@ -189,7 +190,7 @@ const char* name_of(cause why) {
   return names[static_cast<int>(why)];
 }
 
-diff compare(const run& before, const run& after) {
+diff compare(const analysis::job& before, const analysis::job& after) {
   diff compared{.before = &before, .after = &after, .calls = changed_calls(before, after)};
   const analysis::totals& a = before.merged.totals;
   const analysis::totals& b = after.merged.totals;

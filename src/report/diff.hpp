@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "report/run.hpp"
+#include "analysis/job/job.hpp"
 
 namespace headrace::report {
 
@@ -14,7 +14,7 @@ const char* name_of(cause why);
 
 /// How one function's time moved. The four parts add up to the change in its total.
 struct call_change {
-  analysis::call_cost before;  ///< has the name even where that run made no such call
+  analysis::call_cost before;  ///< has the name even where that job made no such call
   analysis::call_cost after;
   double by_startup = 0;
   double by_call_cost = 0;   ///< each call became slower or faster
@@ -25,10 +25,10 @@ struct call_change {
   [[nodiscard]] double seconds() const { return after.total_seconds - before.total_seconds; }
 };
 
-/// Two runs side by side. Changes are from A, `before`, to B, `after`; the runs must outlive this.
+/// Two jobs side by side. Changes are from A, `before`, to B, `after`; the jobs must outlive this.
 struct diff {
-  const run* before = nullptr;
-  const run* after = nullptr;
+  const analysis::job* before = nullptr;
+  const analysis::job* after = nullptr;
   std::vector<call_change> calls;  ///< those that moved, furthest first
   /// The change in start-up, allocation, pinning and copies together.
   double handling_seconds = 0;
@@ -36,7 +36,7 @@ struct diff {
   std::vector<std::string> verdict;  ///< sentences
 };
 
-diff compare(const run& before, const run& after);
+diff compare(const analysis::job& before, const analysis::job& after);
 
 /// Rows of cells under a header row, for the terminal and the page.
 std::vector<std::vector<std::string>> parts_table(const diff& compared);

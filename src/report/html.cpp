@@ -13,12 +13,12 @@
 namespace headrace::report {
 namespace {
 
-// These keep a page under 10 MB: a block is about 30 bytes, and a run's text some kilobytes.
+// These keep a page under 10 MB: a block is about 30 bytes, and a job's text some kilobytes.
 constexpr std::size_t most_timelines = 4;
 constexpr std::size_t most_blocks_on_a_page = 160'000;
-constexpr std::size_t most_runs_on_a_page = 32;
+constexpr std::size_t most_jobs_on_a_page = 32;
 
-void add_split(document& page, const run& reported) {
+void add_split(document& page, const analysis::job& reported) {
   const analysis::totals& totals = reported.merged.totals;
   page.add("<h2>{}</h2>\n<div class=\"split\">", split_heading(reported));
   for (const split_part& part : split_parts) {
@@ -37,9 +37,9 @@ void add_split(document& page, const run& reported) {
   page.add("</dl>");
 }
 
-void add_processes(document& page, const run& job) {
-  page.add("<h2>Processes</h2>\n<p>{}</p>", worst_process_line(job));
-  page.table(processes_table(job), "lrrl");
+void add_processes(document& page, const analysis::job& reported) {
+  page.add("<h2>Processes</h2>\n<p>{}</p>", worst_process_line(reported));
+  page.table(processes_table(reported), "lrrl");
 }
 
 void add_findings(document& page, const analysis::result& result) {
@@ -59,13 +59,14 @@ void add_findings(document& page, const analysis::result& result) {
   for (const std::string& remark : remarks(result)) page.add("<p class=\"quiet\">{}</p>", remark);
 }
 
-void add_timelines(document& page, const run& reported, const timeline_keeper& timelines) {
-  std::vector<const process*> drawn;
-  for (const process& each : reported.processes) {
+void add_timelines(document& page, const analysis::job& reported,
+                   const timeline_keeper& timelines) {
+  std::vector<const analysis::process*> drawn;
+  for (const analysis::process& each : reported.processes) {
     if (timelines.find(each) == nullptr) continue;
     drawn.insert(&each == &reported.worst() ? drawn.begin() : drawn.end(), &each);
   }
-  for (const process* each : drawn) {
+  for (const analysis::process* each : drawn) {
     page.add("<h2>Timeline{}</h2>", reported.processes.size() > 1 ? " of " + name_of(*each) : "");
     page.plot("timeline", timeline_json(*timelines.find(*each), each->result,
                                         most_blocks_on_a_page / timelines.size()));
@@ -104,10 +105,10 @@ void add_limits(document& page, const analysis::result& result) {
   for (const std::string& assumed : result.assumptions) page.add("<p>{}</p>", assumed);
 }
 
-void add_run(document& page, const run& reported, std::string_view label,
+void add_job(document& page, const analysis::job& reported, std::string_view label,
              const timeline_keeper& timelines, std::span<const std::string> command) {
   page.add("<section>\n<h1>{}{}</h1>", label, subject_of(reported));
-  for (const process* each : listed_processes(reported)) {
+  for (const analysis::process* each : listed_processes(reported)) {
     for (const std::string& warning : each->warnings) {
       page.add("<p class=\"warning\">{}: {}</p>", name_of(*each), warning);
     }
@@ -127,30 +128,30 @@ void add_run(document& page, const run& reported, std::string_view label,
 
 }  // namespace
 
-void timeline_keeper::offer(trace::recording recorded, const process& analysed) {
+void timeline_keeper::offer(trace::recording recorded, const analysis::process& analysed) {
   if (recorded.events.empty()) return;
   kept_.push_back({analysed.serial, seconds_lost(analysed.result), std::move(recorded)});
   std::ranges::stable_sort(kept_, std::greater(), &kept::seconds_lost);
   if (kept_.size() > most_timelines) kept_.pop_back();
 }
 
-const trace::recording* timeline_keeper::find(const process& analysed) const {
+const trace::recording* timeline_keeper::find(const analysis::process& analysed) const {
   const auto found = std::ranges::find(kept_, analysed.serial, &kept::serial);
   return found == kept_.end() ? nullptr : &found->recorded;
 }
 
-void write_page(std::ostream& out, std::span<const run> runs, const timeline_keeper& timelines,
-                std::span<const std::string> command) {
-  const run& worst = worst_of(runs);
+void write_page(std::ostream& out, std::span<const analysis::job> jobs,
+                const timeline_keeper& timelines, std::span<const std::string> command) {
+  const analysis::job& worst = worst_of(jobs);
   document page(out, "Headrace: " + subject_of(worst));
-  if (runs.size() > most_runs_on_a_page) {
+  if (jobs.size() > most_jobs_on_a_page) {
     page.add("<p class=\"warning\">Of {} runs, this page has the first {} and the worst.</p>",
-             runs.size(), most_runs_on_a_page);
+             jobs.size(), most_jobs_on_a_page);
   }
-  for (std::size_t at = 0; at < runs.size(); ++at) {
-    if (at >= most_runs_on_a_page && &runs[at] != &worst) continue;
-    const std::string label = runs.size() > 1 ? fmt::format("Run {}: ", at + 1) : "";
-    add_run(page, runs[at], label, timelines, command);
+  for (std::size_t at = 0; at < jobs.size(); ++at) {
+    if (at >= most_jobs_on_a_page && &jobs[at] != &worst) continue;
+    const std::string label = jobs.size() > 1 ? fmt::format("Run {}: ", at + 1) : "";
+    add_job(page, jobs[at], label, timelines, command);
   }
   page.finish(timelines.size() > 0 ? assets::timeline_script : "");
 }
@@ -162,8 +163,8 @@ void write_page(std::ostream& out, const diff& compared, const timeline_keeper& 
   page.table(parts_table(compared), "lrrr");
   if (!compared.calls.empty()) page.table(calls_table(compared), "lrrrl");
   page.add("</section>");
-  add_run(page, *compared.before, "A: ", timelines, {});
-  add_run(page, *compared.after, "B: ", timelines, {});
+  add_job(page, *compared.before, "A: ", timelines, {});
+  add_job(page, *compared.after, "B: ", timelines, {});
   page.finish(timelines.size() > 0 ? assets::timeline_script : "");
 }
 

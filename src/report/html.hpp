@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "analysis/job/job.hpp"
 #include "report/diff.hpp"
-#include "report/run.hpp"
 #include "trace/recording.hpp"
 
 namespace headrace::report {
@@ -14,11 +14,11 @@ namespace headrace::report {
 /// Keeps the events of the few processes that lose most, for a page to draw their timelines.
 class timeline_keeper {
  public:
-  void offer(trace::recording recorded, const process& analysed);
+  void offer(trace::recording recorded, const analysis::process& analysed);
 
   [[nodiscard]] std::size_t size() const { return kept_.size(); }
   /// Null if the process has no events, or lost too little.
-  [[nodiscard]] const trace::recording* find(const process& analysed) const;
+  [[nodiscard]] const trace::recording* find(const analysis::process& analysed) const;
 
  private:
   struct kept {
@@ -29,8 +29,8 @@ class timeline_keeper {
   std::vector<kept> kept_;
 };
 
-void write_page(std::ostream& out, std::span<const run> runs, const timeline_keeper& timelines,
-                std::span<const std::string> command = {});
+void write_page(std::ostream& out, std::span<const analysis::job> jobs,
+                const timeline_keeper& timelines, std::span<const std::string> command = {});
 
 void write_page(std::ostream& out, const diff& compared, const timeline_keeper& timelines);
 

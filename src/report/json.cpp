@@ -81,7 +81,7 @@ json call_json(const analysis::call_cost& calls) {
 
 json gap_json(const trace::gap& gap) { return {{"what", gap.what}, {"why", gap.why}}; }
 
-json process_json(const process& one) {
+json process_json(const analysis::process& one) {
   return {{"source", one.source},
           {"format", one.format},
           {"program", or_null(one.program)},
@@ -93,10 +93,10 @@ json process_json(const process& one) {
           {"finding_ids", array_of(one.result.findings, [](const auto& each) { return each.id; })}};
 }
 
-json run_json(const run& reported, std::span<const std::string> command) {
+json job_json(const analysis::job& reported, std::span<const std::string> command) {
   const analysis::result& result = reported.merged;
   json warnings = json::array();
-  for (const process& each : reported.processes) {
+  for (const analysis::process& each : reported.processes) {
     for (const std::string& warning : each.warnings) warnings.push_back(warning);
   }
   return {{"schema", json_schema},
@@ -132,10 +132,11 @@ json change_json(const call_change& change) {
 
 }  // namespace
 
-std::string as_json(std::span<const run> runs, std::span<const std::string> command) {
-  json made = run_json(worst_of(runs), command);
-  if (runs.size() > 1) {
-    made["runs"] = array_of(runs, [&](const run& each) { return run_json(each, command); });
+std::string as_json(std::span<const analysis::job> jobs, std::span<const std::string> command) {
+  json made = job_json(worst_of(jobs), command);
+  if (jobs.size() > 1) {
+    made["runs"] =
+        array_of(jobs, [&](const analysis::job& each) { return job_json(each, command); });
   }
   return dumped(made, 2) + '\n';
 }
@@ -153,8 +154,8 @@ std::string as_json(const diff& compared) {
                   {"verdict", compared.verdict},
                   {"change", change},
                   {"calls", array_of(compared.calls, change_json)},
-                  {"a", run_json(*compared.before, {})},
-                  {"b", run_json(*compared.after, {})}};
+                  {"a", job_json(*compared.before, {})},
+                  {"b", job_json(*compared.after, {})}};
   return dumped(made, 2) + '\n';
 }
 

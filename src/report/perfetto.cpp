@@ -132,7 +132,7 @@ perfetto_writer::perfetto_writer(std::ostream& out) : out_(out) {
   out_ << R"({"displayTimeUnit":"ns","traceEvents":[)";
 }
 
-void perfetto_writer::add(const trace::recording& recorded, const process& analysed) {
+void perfetto_writer::add(const trace::recording& recorded, const analysis::process& analysed) {
   const analysis::result& result = analysed.result;
   ++processes_;
   out_ << (processes_ == 1 ? "\n" : ",\n")

@@ -2,7 +2,7 @@
 
 #include <ostream>
 
-#include "report/run.hpp"
+#include "analysis/job/job.hpp"
 #include "trace/recording.hpp"
 
 namespace headrace::report {
@@ -12,7 +12,7 @@ class perfetto_writer {
  public:
   explicit perfetto_writer(std::ostream& out);
 
-  void add(const trace::recording& recorded, const process& analysed);
+  void add(const trace::recording& recorded, const analysis::process& analysed);
   void finish();
 
  private:

@@ -15,7 +15,7 @@ namespace {
 using os::format_seconds;
 using os::terminal_text;
 
-void print_split(terminal_text& out, const run& reported) {
+void print_split(terminal_text& out, const analysis::job& reported) {
   const analysis::totals& totals = reported.merged.totals;
   out.line(split_heading(reported) + ":");
   std::vector<std::vector<std::string>> rows;
@@ -31,10 +31,10 @@ void print_split(terminal_text& out, const run& reported) {
   if (const std::string copies = copies_line(totals); !copies.empty()) out.paragraph(copies);
 }
 
-void print_processes(terminal_text& out, const run& job) {
+void print_processes(terminal_text& out, const analysis::job& reported) {
   out.blank();
-  out.table(processes_table(job), "lrrl");
-  out.paragraph(worst_process_line(job));
+  out.table(processes_table(reported), "lrrl");
+  out.paragraph(worst_process_line(reported));
 }
 
 void print_finding(terminal_text& out, std::size_t number, const analysis::finding& found) {
@@ -47,7 +47,8 @@ void print_finding(terminal_text& out, std::size_t number, const analysis::findi
   out.paragraph("Fix: " + found.fix, indent, indent.size());
 }
 
-void print_run(terminal_text& out, const run& reported, std::span<const std::string> command) {
+void print_job(terminal_text& out, const analysis::job& reported,
+               std::span<const std::string> command) {
   const analysis::result& result = reported.merged;
   print_split(out, reported);
   if (reported.processes.size() > 1) print_processes(out, reported);
@@ -74,12 +75,12 @@ void print_run(terminal_text& out, const run& reported, std::span<const std::str
 
 }  // namespace
 
-std::string as_text(std::span<const run> runs, std::span<const std::string> command) {
+std::string as_text(std::span<const analysis::job> jobs, std::span<const std::string> command) {
   terminal_text out;
-  for (std::size_t at = 0; at < runs.size(); ++at) {
+  for (std::size_t at = 0; at < jobs.size(); ++at) {
     if (at > 0) out.blank();
-    if (runs.size() > 1) out.line(fmt::format("== Run {} of {} ==", at + 1, runs.size()));
-    print_run(out, runs[at], command);
+    if (jobs.size() > 1) out.line(fmt::format("== Run {} of {} ==", at + 1, jobs.size()));
+    print_job(out, jobs[at], command);
   }
   return out.take();
 }

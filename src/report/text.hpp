@@ -3,14 +3,14 @@
 #include <span>
 #include <string>
 
+#include "analysis/job/job.hpp"
 #include "report/diff.hpp"
-#include "report/run.hpp"
 
 namespace headrace::report {
 
-/// The report for a terminal, run after run. `command` is the program and its arguments for the
+/// The report for a terminal, job after job. `command` is the program and its arguments for the
 /// closing line, where the caller knows them.
-std::string as_text(std::span<const run> runs, std::span<const std::string> command = {});
+std::string as_text(std::span<const analysis::job> jobs, std::span<const std::string> command = {});
 
 std::string as_text(const diff& compared);
 

@@ -25,13 +25,8 @@ std::string copies_one_way(std::uint64_t count, std::uint64_t bytes, const char*
 
 }  // namespace
 
-std::string name_of(const process& one) {
-  if (one.rank) return fmt::format("rank {}", *one.rank);
-  return one.id != 0 ? fmt::format("process {}", one.id) : file_name(one.source);
-}
-
-std::string subject_of(const run& reported) {
-  const process& worst = reported.worst();
+std::string subject_of(const analysis::job& reported) {
+  const analysis::process& worst = reported.worst();
   const std::string program = file_name(worst.program);
   std::string subject = program.empty() ? "A program" : program;
   if (reported.processes.size() > 1) {
@@ -39,13 +34,14 @@ std::string subject_of(const run& reported) {
                           program.empty() ? "" : " of " + program);
   }
   if (!worst.device.empty()) subject += " on " + worst.device;
-  const bool one_file = std::ranges::all_of(
-      reported.processes, [&](const process& each) { return each.source == worst.source; });
+  const bool one_file = std::ranges::all_of(reported.processes, [&](const analysis::process& each) {
+    return each.source == worst.source;
+  });
   return one_file ? fmt::format("{}, from {} ({})", subject, file_name(worst.source), worst.format)
                   : fmt::format("{} ({})", subject, worst.format);
 }
 
-std::string split_heading(const run& reported) {
+std::string split_heading(const analysis::job& reported) {
   const analysis::totals& totals = reported.merged.totals;
   return fmt::format("Where {}{} went{}", totals.wall_known ? "" : "the traced ",
                      format_seconds(totals.wall_seconds),
@@ -141,7 +137,7 @@ std::vector<trace::gap> joined_gaps(const analysis::result& result) {
   return joined;
 }
 
-std::string outlook(const run& reported) {
+std::string outlook(const analysis::job& reported) {
   const analysis::result& result = reported.merged;
   double by_change = 0;
   for (const analysis::finding& each : result.findings) {
@@ -170,7 +166,7 @@ std::string outlook(const run& reported) {
   return said + ":";
 }
 
-std::string run_command(const run& reported, std::span<const std::string> command) {
+std::string run_command(const analysis::job& reported, std::span<const std::string> command) {
   if (!reported.merged.run_applies) return {};
   std::vector<std::string> words{"headrace", "run"};
   words.insert(words.end(), reported.merged.run_flags.begin(), reported.merged.run_flags.end());
@@ -182,40 +178,43 @@ std::string run_command(const run& reported, std::span<const std::string> comman
   return fmt::to_string(fmt::join(words, " "));
 }
 
-std::string worst_process_line(const run& job) {
+std::string worst_process_line(const analysis::job& reported) {
   std::vector<double> losses;
-  losses.reserve(job.processes.size());
-  for (const process& each : job.processes) losses.push_back(seconds_lost(each.result));
+  losses.reserve(reported.processes.size());
+  for (const analysis::process& each : reported.processes)
+    losses.push_back(seconds_lost(each.result));
   std::ranges::sort(losses);
-  return fmt::format("The worst is {}: it loses {}, against a median of {}.", name_of(job.worst()),
-                     format_seconds(losses.back()),
+  return fmt::format("The worst is {}: it loses {}, against a median of {}.",
+                     name_of(reported.worst()), format_seconds(losses.back()),
                      format_seconds(losses[(losses.size() - 1) / 2]));
 }
 
-std::vector<const process*> listed_processes(const run& job) {
+std::vector<const analysis::process*> listed_processes(const analysis::job& reported) {
   constexpr std::size_t most_listed = 16;
-  std::vector<const process*> listed;
-  listed.reserve(job.processes.size());
-  for (const process& each : job.processes) listed.push_back(&each);
+  std::vector<const analysis::process*> listed;
+  listed.reserve(reported.processes.size());
+  for (const analysis::process& each : reported.processes) listed.push_back(&each);
   if (listed.size() > most_listed) {
-    std::ranges::stable_sort(listed, std::greater(),
-                             [](const process* each) { return seconds_lost(each->result); });
+    std::ranges::stable_sort(listed, std::greater(), [](const analysis::process* each) {
+      return seconds_lost(each->result);
+    });
     listed.resize(most_listed);
   }
   return listed;
 }
 
-std::vector<std::vector<std::string>> processes_table(const run& job) {
+std::vector<std::vector<std::string>> processes_table(const analysis::job& reported) {
   std::vector<std::vector<std::string>> rows{{"Process", "Ran", "Lost", "First finding"}};
-  const std::vector<const process*> listed = listed_processes(job);
-  for (const process* each : listed) {
+  const std::vector<const analysis::process*> listed = listed_processes(reported);
+  for (const analysis::process* each : listed) {
     const analysis::result& result = each->result;
     rows.push_back({name_of(*each), format_seconds(result.totals.wall_seconds),
                     format_seconds(seconds_lost(result)),
                     result.findings.empty() ? "" : result.findings.front().id});
   }
-  if (listed.size() < job.processes.size()) {
-    rows.push_back({fmt::format("{} more", job.processes.size() - listed.size()), "", "less", ""});
+  if (listed.size() < reported.processes.size()) {
+    rows.push_back(
+        {fmt::format("{} more", reported.processes.size() - listed.size()), "", "less", ""});
   }
   return rows;
 }

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "report/run.hpp"
+#include "analysis/job/job.hpp"
 
 /// The sentences that the terminal and the page have in common. None of them is escaped yet.
 namespace headrace::report {
@@ -29,14 +29,11 @@ inline constexpr std::array<split_part, 7> split_parts{{
 
 inline constexpr const char* nothing_to_fix = "There is nothing worth fixing in memory handling.";
 
-/// "rank 2", or failing that "process 4711", or the file's name.
-std::string name_of(const process& one);
-
 /// "app on NVIDIA H200, from trace.sqlite (Nsight Systems)"
-std::string subject_of(const run& reported);
+std::string subject_of(const analysis::job& reported);
 
 /// "Where 1.21 s went"
-std::string split_heading(const run& reported);
+std::string split_heading(const analysis::job& reported);
 
 /// "38%", "<1%"
 std::string share_of(double part, double whole);
@@ -60,19 +57,19 @@ std::vector<std::string> remarks(const analysis::result& result);
 std::vector<trace::gap> joined_gaps(const analysis::result& result);
 
 /// What `run` and changes to the code can gain, each apart.
-std::string outlook(const run& reported);
+std::string outlook(const analysis::job& reported);
 
 /// The `headrace run` line; empty where `run` cannot help. `command` is the program and its
 /// arguments where the caller knows them.
-std::string run_command(const run& reported, std::span<const std::string> command);
+std::string run_command(const analysis::job& reported, std::span<const std::string> command);
 
 /// "Rank 2 is the worst: it loses 410 ms, against a median of 230 ms."
-std::string worst_process_line(const run& job);
+std::string worst_process_line(const analysis::job& reported);
 
 /// The processes that a table of a job lists: all of them, or the worst of a large job.
-std::vector<const process*> listed_processes(const run& job);
+std::vector<const analysis::process*> listed_processes(const analysis::job& reported);
 
 /// Rows of cells under a header row.
-std::vector<std::vector<std::string>> processes_table(const run& job);
+std::vector<std::vector<std::string>> processes_table(const analysis::job& reported);
 
 }  // namespace headrace::report

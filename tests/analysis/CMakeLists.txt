@@ -1,1 +1,1 @@
-headrace_tests(analysis LINKS headrace_analysis headrace_report)
+headrace_tests(analysis LINKS headrace_analysis)

@@ -1,4 +1,4 @@
-#include "report/run.hpp"
+#include "analysis/job/job.hpp"
 #include "script.hpp"
 
 namespace headrace::analysis {
@@ -6,49 +6,47 @@ namespace {
 
 using ::testing::ElementsAre;
 
-class job : public script {
+class jobs : public script {
  protected:
   /// A process that works for a while, and then starts one GPU.
-  report::process rank_on(std::uint16_t device, double host_work_ms = 300,
-                          std::uint32_t streams = 1) {
+  process rank_on(std::uint16_t device, double host_work_ms = 300, std::uint32_t streams = 1) {
     run.events = trace::event_store();
     now_ms = host_work_ms;
     call("cuDevicePrimaryCtxRetain", 103, {.device = device});
     for (std::uint32_t stream = 0; stream < streams; ++stream) launch(0.001, stream);
-    return report::describe("", run, analyzed());
+    return describe("", run, analyzed());
   }
 };
 
-TEST_F(job, is_warmed_if_its_ranks_share_a_gpu) {
-  const result merged = report::merge({rank_on(1), rank_on(1)}).merged;
+TEST_F(jobs, is_warmed_if_its_ranks_share_a_gpu) {
+  const result merged = merge({rank_on(1), rank_on(1)}).merged;
   EXPECT_THAT(merged.run_flags,
               ElementsAre("--warm-start", "--warm-device", "1", "--connections", "1"));
   EXPECT_NEAR(merged.seconds_saved_by_run, 2 * (0.103 + 0.032), 1e-6);
 }
 
-TEST_F(job, gets_what_any_process_gains_from_and_all_can_bear) {
-  const result merged = report::merge({rank_on(0, 1, 2), rank_on(0)}).merged;
+TEST_F(jobs, gets_what_any_process_gains_from_and_all_can_bear) {
+  const result merged = merge({rank_on(0, 1, 2), rank_on(0)}).merged;
   EXPECT_THAT(merged.run_flags, ElementsAre("--warm-start", "--connections", "2"));
   EXPECT_NEAR(merged.seconds_saved_at_exit, 2 * 0.032 * 3 / 4, 1e-6);
-  EXPECT_THAT(report::merge({rank_on(0, 1, 8), rank_on(0)}).merged.run_flags,
-              ElementsAre("--warm-start"));
+  EXPECT_THAT(merge({rank_on(0, 1, 8), rank_on(0)}).merged.run_flags, ElementsAre("--warm-start"));
 }
 
-TEST_F(job, holds_the_driver_for_processes_that_follow_one_another) {
+TEST_F(jobs, holds_the_driver_for_processes_that_follow_one_another) {
   start_cuda();
   const auto begun_at = [&](double ms) {
     run.process->origin_ns = ns(ms);
-    return report::describe("", run, analyzed());
+    return describe("", run, analyzed());
   };
-  const result in_turn = report::merge({begun_at(0), begun_at(400), begun_at(800)}).merged;
+  const result in_turn = merge({begun_at(0), begun_at(400), begun_at(800)}).merged;
   EXPECT_THAT(in_turn.run_flags, ElementsAre("--connections", "1", "--hold-driver"));
   EXPECT_NEAR(in_turn.findings.at(0).seconds_saved_by_run, 3 * 0.054 + 2 * 0.09, 1e-6);
-  EXPECT_THAT(report::merge({begun_at(0), begun_at(1)}).merged.run_flags,
+  EXPECT_THAT(merge({begun_at(0), begun_at(1)}).merged.run_flags,
               ElementsAre("--connections", "1"));
 }
 
-TEST_F(job, is_not_warmed_on_one_gpu_for_ranks_that_use_others) {
-  const result merged = report::merge({rank_on(0), rank_on(1)}).merged;
+TEST_F(jobs, is_not_warmed_on_one_gpu_for_ranks_that_use_others) {
+  const result merged = merge({rank_on(0), rank_on(1)}).merged;
   EXPECT_THAT(merged.run_flags, ElementsAre("--connections", "1"));
   EXPECT_NEAR(merged.findings.at(0).seconds_saved_by_run, 2 * 0.054, 1e-6);
   EXPECT_NEAR(merged.seconds_saved_by_run, 2 * (0.054 + 0.032), 1e-6);

@@ -79,9 +79,9 @@ void report_every_way(recordings all) {
   std::ostringstream perfetto_text;
   report::perfetto_writer perfetto(perfetto_text);
   report::timeline_keeper timelines;
-  std::vector<report::process> processes;
+  std::vector<analysis::process> processes;
   for (trace::recording& recorded : all) {
-    report::process analysed = report::describe(
+    analysis::process analysed = analysis::describe(
         "input", recorded, analysis::analyze(recorded, machine::typical_profile()));
     analysed.serial = processes.size();
     perfetto.add(recorded, analysed);
@@ -91,7 +91,7 @@ void report_every_way(recordings all) {
   perfetto.finish();
   require(nlohmann::json::accept(perfetto_text.str()));
 
-  const report::run runs[] = {report::merge({processes.front()}), report::merge(processes)};
+  const analysis::job runs[] = {analysis::merge({processes.front()}), analysis::merge(processes)};
   const report::diff compared = report::compare(runs[0], runs[1]);
   require(nlohmann::json::accept(report::as_json(compared)));
   std::istringstream text(report::as_text(runs) + report::as_text(compared));

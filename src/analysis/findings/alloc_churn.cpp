@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "analysis/churn.hpp"
-#include "analysis/mapping_churn.hpp"
+#include "analysis/findings/common/churn.hpp"
+#include "analysis/findings/common/mapping_churn.hpp"
 #include "analysis/phrases.hpp"
 #include "machine/thresholds.hpp"
 

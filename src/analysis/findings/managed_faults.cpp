@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "analysis/detector.hpp"
-#include "analysis/intervals.hpp"
+#include "analysis/findings/detector.hpp"
 #include "analysis/phrases.hpp"
+#include "analysis/timing/intervals.hpp"
 
 namespace headrace::analysis {
 namespace {

@@ -7,9 +7,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "analysis/detector.hpp"
-#include "analysis/intervals.hpp"
+#include "analysis/findings/detector.hpp"
 #include "analysis/phrases.hpp"
+#include "analysis/timing/intervals.hpp"
 
 namespace headrace::analysis {
 namespace {

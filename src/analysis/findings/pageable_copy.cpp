@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "analysis/detector.hpp"
+#include "analysis/findings/detector.hpp"
 #include "analysis/phrases.hpp"
 
 namespace headrace::analysis {

@@ -1,6 +1,6 @@
 // pin-churn: host memory that is pinned and unpinned over and over.
 
-#include "analysis/churn.hpp"
+#include "analysis/findings/common/churn.hpp"
 #include "analysis/phrases.hpp"
 
 namespace headrace::analysis {

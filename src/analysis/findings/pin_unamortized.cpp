@@ -8,7 +8,7 @@
 #include <map>
 #include <unordered_map>
 
-#include "analysis/detector.hpp"
+#include "analysis/findings/detector.hpp"
 #include "analysis/phrases.hpp"
 
 namespace headrace::analysis {

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "analysis/detector.hpp"
+#include "analysis/findings/detector.hpp"
 #include "analysis/phrases.hpp"
 
 namespace headrace::analysis {

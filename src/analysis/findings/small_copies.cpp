@@ -6,7 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "analysis/detector.hpp"
+#include "analysis/findings/detector.hpp"
 #include "analysis/phrases.hpp"
 
 namespace headrace::analysis {

@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "analysis/advice/start_gains.hpp"
+#include "analysis/advice/start_safety.hpp"
 #include "analysis/analyze.hpp"
-#include "analysis/detector.hpp"
+#include "analysis/findings/detector.hpp"
 #include "analysis/phrases.hpp"
-#include "analysis/start_flags.hpp"
-#include "analysis/start_gains.hpp"
 
 namespace headrace::analysis {
 namespace {

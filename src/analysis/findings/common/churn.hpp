@@ -3,7 +3,7 @@
 #include <optional>
 #include <unordered_set>
 
-#include "analysis/detector.hpp"
+#include "analysis/findings/detector.hpp"
 
 namespace headrace::analysis {
 

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <unordered_set>
 
-#include "analysis/lookahead.hpp"
+#include "analysis/timing/lookahead.hpp"
 #include "trace/recording.hpp"
 
 namespace headrace::analysis {

@@ -5,7 +5,7 @@
 #include <unordered_map>
 
 #include "analysis/result.hpp"
-#include "analysis/step.hpp"
+#include "analysis/timing/step.hpp"
 
 namespace headrace::analysis {
 

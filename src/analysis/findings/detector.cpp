@@ -1,4 +1,4 @@
-#include "analysis/detector.hpp"
+#include "analysis/findings/detector.hpp"
 
 #include <algorithm>
 

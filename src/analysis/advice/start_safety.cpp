@@ -1,4 +1,4 @@
-#include "analysis/start_flags.hpp"
+#include "analysis/advice/start_safety.hpp"
 
 #include <algorithm>
 

@@ -4,8 +4,8 @@
 #include <unordered_map>
 #include <utility>
 
-#include "analysis/step.hpp"
-#include "analysis/tally.hpp"
+#include "analysis/findings/common/call_group.hpp"
+#include "analysis/timing/step.hpp"
 
 namespace headrace::analysis {
 

@@ -1,4 +1,4 @@
-#include "analysis/startup_spotter.hpp"
+#include "analysis/timing/hidden_startup.hpp"
 
 #include <algorithm>
 #include <vector>

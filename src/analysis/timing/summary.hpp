@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "analysis/result.hpp"
-#include "analysis/step.hpp"
+#include "analysis/timing/step.hpp"
 #include "trace/recording.hpp"
 
 namespace headrace::analysis {

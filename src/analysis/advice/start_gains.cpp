@@ -1,4 +1,4 @@
-#include "analysis/start_gains.hpp"
+#include "analysis/advice/start_gains.hpp"
 
 #include <algorithm>
 

@@ -1,10 +1,10 @@
-#include "analysis/summary.hpp"
+#include "analysis/timing/summary.hpp"
 
 #include <algorithm>
 #include <cmath>
 
-#include "analysis/accountant.hpp"
-#include "analysis/startup_spotter.hpp"
+#include "analysis/timing/hidden_startup.hpp"
+#include "analysis/timing/time_splitter.hpp"
 
 namespace headrace::analysis {
 namespace {

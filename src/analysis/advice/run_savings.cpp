@@ -1,8 +1,8 @@
-#include "analysis/run_model.hpp"
+#include "analysis/advice/run_savings.hpp"
 
 #include <algorithm>
 
-#include "analysis/devices.hpp"
+#include "analysis/advice/devices.hpp"
 #include "machine/thresholds.hpp"
 #include "os/units.hpp"
 

@@ -1,4 +1,4 @@
-#include "analysis/lookahead.hpp"
+#include "analysis/timing/lookahead.hpp"
 
 #include <algorithm>
 #include <bit>

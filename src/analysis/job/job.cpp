@@ -1,23 +1,21 @@
-#include "report/run.hpp"
+#include "analysis/job/job.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
+#include <filesystem>
 #include <limits>
 #include <map>
 
-#include "analysis/start_flags.hpp"
+#include "analysis/advice/start_safety.hpp"
 #include "os/text.hpp"
-#include "report/wording.hpp"
 
-namespace headrace::report {
+namespace headrace::analysis {
 namespace {
 
-using analysis::finding;
-
-void add_totals(analysis::totals& sum, const analysis::totals& more) {
-  for (const split_part& part : split_parts) sum.split.*part.seconds += more.split.*part.seconds;
+void add_totals(totals& sum, const totals& more) {
+  for (const auto part : time_split::parts) sum.split.*part += more.split.*part;
   sum.wall_seconds += more.wall_seconds;
   sum.wall_known = sum.wall_known && more.wall_known;
   sum.uploaded_bytes += more.uploaded_bytes;
@@ -30,13 +28,13 @@ void add_totals(analysis::totals& sum, const analysis::totals& more) {
   sum.gpu_copy_seconds += more.gpu_copy_seconds;
 }
 
-std::vector<analysis::call_cost> merged_calls(const std::vector<process>& processes) {
-  std::map<std::string_view, analysis::call_cost> by_name;
+std::vector<call_cost> merged_calls(const std::vector<process>& processes) {
+  std::map<std::string_view, call_cost> by_name;
   for (const process& each : processes) {
-    for (const analysis::call_cost& call : each.result.calls) {
+    for (const call_cost& call : each.result.calls) {
       const auto [place, first] = by_name.try_emplace(call.name, call);
       if (first) continue;
-      analysis::call_cost& sum = place->second;
+      call_cost& sum = place->second;
       sum.count += call.count;
       sum.total_seconds += call.total_seconds;
       sum.startup_seconds += call.startup_seconds;
@@ -44,10 +42,10 @@ std::vector<analysis::call_cost> merged_calls(const std::vector<process>& proces
       sum.max_seconds = std::max(sum.max_seconds, call.max_seconds);
     }
   }
-  std::vector<analysis::call_cost> calls;
+  std::vector<call_cost> calls;
   calls.reserve(by_name.size());
   for (auto& [name, sum] : by_name) calls.push_back(std::move(sum));
-  std::ranges::stable_sort(calls, std::greater(), &analysis::call_cost::total_seconds);
+  std::ranges::stable_sort(calls, std::greater(), &call_cost::total_seconds);
   return calls;
 }
 
@@ -78,7 +76,7 @@ finding merged_finding(const std::vector<occurrence>& all, std::size_t process_c
 }
 
 // A finding counts if it matters in any one process: the others wait for that one.
-void merge_findings(const std::vector<process>& processes, analysis::result& merged) {
+void merge_findings(const std::vector<process>& processes, result& merged) {
   std::map<std::string_view, std::vector<occurrence>> by_id;
   for (const process& each : processes) {
     for (const finding& found : each.result.findings) {
@@ -110,7 +108,7 @@ double saved_by_holding(const std::vector<process>& processes) {
   }
   double saved = 0;
   for (const process& each : processes) {
-    const analysis::start_settings& own = each.result.start;
+    const start_settings& own = each.result.start;
     const double later = own.began_seconds.value_or(first) - first;
     saved += later > own.holdable_seconds ? own.holdable_seconds : own.hold_driver_seconds;
   }
@@ -118,21 +116,19 @@ double saved_by_holding(const std::vector<process>& processes) {
 }
 
 // A setting is safe for a job only if it is so for every process, and worth it if any gains.
-analysis::start_settings common_start(const std::vector<process>& processes, double& at_exit) {
-  analysis::start_settings common{.warm_start = processes.front().result.start.warm_start,
-                                  .connections = 1};
+start_settings common_start(const std::vector<process>& processes, double& at_exit) {
+  start_settings common{.warm_start = processes.front().result.start.warm_start, .connections = 1};
   for (const process& each : processes) {
-    const analysis::start_settings& own = each.result.start;
+    const start_settings& own = each.result.start;
     if (own.warm_start != common.warm_start) common.warm_start.clear();
     const bool allowed = own.connections > 0 && common.connections > 0;
     common.connections = allowed ? std::max(common.connections, own.connections) : 0;
   }
   for (const process& each : processes) {
-    const analysis::start_settings& own = each.result.start;
+    const start_settings& own = each.result.start;
     if (!common.warm_start.empty()) common.warm_start_seconds += own.warm_start_seconds;
     if (own.connections_seconds == 0) continue;
-    const double kept = analysis::share_saved_with(common.connections) /
-                        analysis::share_saved_with(own.connections);
+    const double kept = share_saved_with(common.connections) / share_saved_with(own.connections);
     common.connections_seconds += kept * own.connections_seconds;
     at_exit += kept * each.result.seconds_saved_at_exit;
   }
@@ -141,9 +137,9 @@ analysis::start_settings common_start(const std::vector<process>& processes, dou
 }
 
 // The job's line may deliver less or more than each process was promised with flags of its own.
-void merge_flags(const std::vector<process>& processes, analysis::result& merged) {
+void merge_flags(const std::vector<process>& processes, result& merged) {
   merged.start = common_start(processes, merged.seconds_saved_at_exit);
-  merged.run_flags = analysis::flags_that_gain(merged.start);
+  merged.run_flags = flags_that_gain(merged.start);
   const auto prefetches = [](const process& each) {
     return std::ranges::count(each.result.run_flags, "--prefetch") > 0;
   };
@@ -166,13 +162,19 @@ void merge_flags(const std::vector<process>& processes, analysis::result& merged
 
 }  // namespace
 
+std::string name_of(const process& one) {
+  if (one.rank) return fmt::format("rank {}", *one.rank);
+  if (one.id != 0) return fmt::format("process {}", one.id);
+  return std::filesystem::path(one.source).filename();
+}
+
 std::string device_name(const trace::recording& recorded) {
   const auto named = std::ranges::find_if(recorded.devices,
                                           [](const auto& device) { return !device.name.empty(); });
   return named == recorded.devices.end() ? "" : named->name;
 }
 
-process describe(std::string source, const trace::recording& recorded, analysis::result result) {
+process describe(std::string source, const trace::recording& recorded, result analysed) {
   return {.source = std::move(source),
           .format = recorded.format,
           .program = recorded.program,
@@ -180,50 +182,50 @@ process describe(std::string source, const trace::recording& recorded, analysis:
           .id = recorded.process_id,
           .rank = recorded.rank,
           .warnings = recorded.warnings,
-          .result = std::move(result)};
+          .result = std::move(analysed)};
 }
 
-double seconds_lost(const analysis::result& result) {
+double seconds_lost(const result& analysed) {
   double lost = 0;
-  for (const finding& each : result.findings) lost += each.seconds_lost;
-  for (const finding& each : result.minor) lost += each.seconds_lost;
+  for (const finding& each : analysed.findings) lost += each.seconds_lost;
+  for (const finding& each : analysed.minor) lost += each.seconds_lost;
   return lost;
 }
 
-const process& run::worst() const {
+const process& job::worst() const {
   return *std::ranges::max_element(processes, {},
                                    [](const process& each) { return seconds_lost(each.result); });
 }
 
-const run& worst_of(std::span<const run> runs) {
+const job& worst_of(std::span<const job> jobs) {
   return *std::ranges::max_element(
-      runs, {}, [](const run& each) { return seconds_lost(each.worst().result); });
+      jobs, {}, [](const job& each) { return seconds_lost(each.worst().result); });
 }
 
-run merge(std::vector<process> processes) {
+job merge(std::vector<process> processes) {
   std::ranges::stable_sort(processes, {}, &process::rank);
-  run job{.processes = std::move(processes)};
-  analysis::result& merged = job.merged;
-  if (job.processes.size() == 1) {
-    merged = job.processes.front().result;
-    return job;
+  job whole{.processes = std::move(processes)};
+  result& merged = whole.merged;
+  if (whole.processes.size() == 1) {
+    merged = whole.processes.front().result;
+    return whole;
   }
 
   merged.totals.wall_known = true;
-  for (const process& each : job.processes) {
+  for (const process& each : whole.processes) {
     add_totals(merged.totals, each.result.totals);
     add_new(merged.not_checked, each.result.not_checked);
     add_new(merged.assumptions, each.result.assumptions);
     merged.run_applies = merged.run_applies && each.result.run_applies;
     merged.seconds_saved_by_run += each.result.seconds_saved_by_run;
   }
-  for (const std::string& note : job.worst().result.notes) {
-    merged.notes.push_back(fmt::format("In {}: {}", name_of(job.worst()), note));
+  for (const std::string& note : whole.worst().result.notes) {
+    merged.notes.push_back(fmt::format("In {}: {}", name_of(whole.worst()), note));
   }
-  merged.calls = merged_calls(job.processes);
-  merge_findings(job.processes, merged);
-  merge_flags(job.processes, merged);
-  return job;
+  merged.calls = merged_calls(whole.processes);
+  merge_findings(whole.processes, merged);
+  merge_flags(whole.processes, merged);
+  return whole;
 }
 
-}  // namespace headrace::report
+}  // namespace headrace::analysis

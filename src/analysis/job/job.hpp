@@ -9,7 +9,7 @@
 #include "analysis/result.hpp"
 #include "trace/recording.hpp"
 
-namespace headrace::report {
+namespace headrace::analysis {
 
 /// One process, analysed. Its strings come from a trace, and are someone else's text.
 struct process {
@@ -24,27 +24,30 @@ struct process {
   std::size_t serial = 0;  ///< tells apart the processes of one report
 };
 
+/// "rank 2", or failing that "process 4711", or the file's name.
+std::string name_of(const process& one);
+
 /// That of the first GPU that has one; else empty.
 std::string device_name(const trace::recording& recorded);
 
-process describe(std::string source, const trace::recording& recorded, analysis::result result);
+process describe(std::string source, const trace::recording& recorded, result analysed);
 
-/// What one report is about: a process, or the processes of one job.
-struct run {
+/// What one report is about: the processes of one command, often only one.
+struct job {
   std::vector<process> processes;  ///< by rank; at least one
   /// Times and bytes summed over the processes. A finding has the evidence of its worst process.
-  analysis::result merged;
+  result merged;
 
   /// The process that loses most.
   [[nodiscard]] const process& worst() const;
 };
 
-run merge(std::vector<process> processes);
+job merge(std::vector<process> processes);
 
 /// Over all findings, minor ones too.
-double seconds_lost(const analysis::result& result);
+double seconds_lost(const result& analysed);
 
-/// The run that holds the process that loses most. `runs` is not empty.
-const run& worst_of(std::span<const run> runs);
+/// The job that holds the process that loses most. `jobs` is not empty.
+const job& worst_of(std::span<const job> jobs);
 
-}  // namespace headrace::report
+}  // namespace headrace::analysis

@@ -1,4 +1,4 @@
-#include "analysis/accountant.hpp"
+#include "analysis/timing/time_splitter.hpp"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "analysis/devices.hpp"
+#include "analysis/advice/devices.hpp"
 
 #include <algorithm>
 #include <string_view>

@@ -4,11 +4,11 @@
 #include <unordered_map>
 #include <vector>
 
-#include "analysis/block_ledger.hpp"
-#include "analysis/lookahead.hpp"
 #include "analysis/result.hpp"
-#include "analysis/startup_spotter.hpp"
-#include "analysis/step.hpp"
+#include "analysis/timing/block_tracker.hpp"
+#include "analysis/timing/hidden_startup.hpp"
+#include "analysis/timing/lookahead.hpp"
+#include "analysis/timing/step.hpp"
 
 namespace headrace::analysis {
 

@@ -4,11 +4,11 @@
 #include <string>
 #include <string_view>
 
+#include "analysis/advice/run_savings.hpp"
+#include "analysis/findings/common/call_group.hpp"
 #include "analysis/result.hpp"
-#include "analysis/run_model.hpp"
-#include "analysis/step.hpp"
-#include "analysis/summary.hpp"
-#include "analysis/tally.hpp"
+#include "analysis/timing/step.hpp"
+#include "analysis/timing/summary.hpp"
 #include "machine/profile.hpp"
 #include "trace/recording.hpp"
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "analysis/detector.hpp"
-#include "analysis/start_flags.hpp"
+#include "analysis/advice/start_safety.hpp"
+#include "analysis/findings/detector.hpp"
 
 namespace headrace::analysis {
 

@@ -1,4 +1,4 @@
-#include "analysis/block_ledger.hpp"
+#include "analysis/timing/block_tracker.hpp"
 
 namespace headrace::analysis {
 namespace {

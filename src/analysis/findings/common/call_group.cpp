@@ -1,4 +1,4 @@
-#include "analysis/tally.hpp"
+#include "analysis/findings/common/call_group.hpp"
 
 #include <algorithm>
 #include <map>

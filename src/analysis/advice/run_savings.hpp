@@ -1,6 +1,6 @@
 #pragma once
 
-#include "analysis/step.hpp"
+#include "analysis/timing/step.hpp"
 #include "machine/profile.hpp"
 #include "trace/recording.hpp"
 

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "analysis/intervals.hpp"
+#include "analysis/timing/intervals.hpp"
 #include "trace/event.hpp"
 
 namespace headrace::analysis {

@@ -1,4 +1,4 @@
-#include "analysis/mapping_churn.hpp"
+#include "analysis/findings/common/mapping_churn.hpp"
 
 namespace headrace::analysis {
 namespace {

@@ -1,4 +1,4 @@
-#include "analysis/churn.hpp"
+#include "analysis/findings/common/churn.hpp"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "analysis/intervals.hpp"
+#include "analysis/timing/intervals.hpp"
 
 #include <algorithm>
 
