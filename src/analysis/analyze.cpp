@@ -43,24 +43,24 @@ class unexplained_calls {
 };
 
 template <class Visit>
-void for_each_step(const trace::recording& run, accountant& books, Visit&& visit) {
-  lookahead window(run.events.size());
+void for_each_step(const trace::recording& recorded, time_splitter& splitter, Visit&& visit) {
+  lookahead window(recorded.events.size());
   step current;
-  const auto settle_oldest = [&] {
-    if (books.settle(window, current)) visit(current);
+  const auto split_oldest = [&] {
+    if (splitter.split_oldest(window, current)) visit(current);
     window.pop();
   };
-  run.events.for_each([&](const trace::event& next) {
-    if (window.full()) settle_oldest();
+  recorded.events.for_each([&](const trace::event& next) {
+    if (window.full()) split_oldest();
     window.push(next);
   });
-  while (window.size() > 0) settle_oldest();
+  while (window.size() > 0) split_oldest();
 }
 
 // A suspicion has no measured cost to hold against the floor.
-bool is_minor(const finding& found, const totals& run) {
+bool is_minor(const finding& found, const totals& sums) {
   const bool cost_unknown = found.id == "managed-idle" && found.suspected;
-  return !cost_unknown && !matters(found.seconds_lost, run);
+  return !cost_unknown && !matters(found.seconds_lost, sums);
 }
 
 void rank_findings(result& out) {
@@ -85,29 +85,29 @@ void rank_findings(result& out) {
 
 }  // namespace
 
-result analyze(const trace::recording& run, const machine::profile& costs) {
-  accountant books(run);
-  const run_model accelerated(run, costs);
-  const subject given{
-      .run = run,
+result analyze(const trace::recording& recorded, const machine::profile& costs) {
+  time_splitter splitter(recorded);
+  const run_savings savings(recorded, costs);
+  const analysis_input given{
+      .recorded = recorded,
       .costs = costs,
-      .accelerated = accelerated,
-      .span_gap_ns = (run.events.last_ns() - run.events.first_ns()) / most_spans + 1,
-      .shares_memory = std::ranges::any_of(run.devices, is_integrated),
-      .eager_managed = std::ranges::any_of(run.devices, lacks_concurrent_managed_access),
-      .is_python =
-          run.process && run.program.substr(run.program.rfind('/') + 1).starts_with("python")};
+      .savings = savings,
+      .span_gap_ns = (recorded.events.last_ns() - recorded.events.first_ns()) / most_spans + 1,
+      .shares_memory = std::ranges::any_of(recorded.devices, is_integrated),
+      .eager_managed = std::ranges::any_of(recorded.devices, lacks_concurrent_managed_access),
+      .is_python = recorded.process &&
+                   recorded.program.substr(recorded.program.rfind('/') + 1).starts_with("python")};
   std::vector<std::unique_ptr<detector>> detectors;
   for (const auto make : detector_makers) detectors.push_back(make(given));
   unexplained_calls unexplained;
 
-  for_each_step(run, books, [&](const step& current) {
+  for_each_step(recorded, splitter, [&](const step& current) {
     for (const auto& each : detectors) each->see(current);
     unexplained.see(current);
   });
-  result out{.run_applies = accelerated.applies()};
-  books.close(out);
-  for (const summary_step& total : settle_summary(run, out)) {
+  result out{.run_applies = savings.applies()};
+  splitter.close(out);
+  for (const summary_step& total : split_summary(recorded, out)) {
     for (const auto& each : detectors) each->see_total(total);
   }
 

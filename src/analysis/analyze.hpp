@@ -10,8 +10,8 @@ namespace headrace::analysis {
 inline constexpr double floor_share = 0.01;
 inline constexpr double floor_seconds = 0.001;
 
-/// Explains one process's run, in one pass over its events. `costs` is the machine that
+/// Explains one process's recording, in one pass over its events. `costs` is the machine that
 /// predictions are for: the saved profile of the trace's GPU, or else the typical one.
-result analyze(const trace::recording& run, const machine::profile& costs);
+result analyze(const trace::recording& recorded, const machine::profile& costs);
 
 }  // namespace headrace::analysis

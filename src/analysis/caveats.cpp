@@ -18,10 +18,10 @@ void add_gaps(result& out, std::initializer_list<const char*> findings, const ch
   }
 }
 
-void list_gaps(const subject& given, result& out) {
-  const trace::recording& run = given.run;
-  const trace::capabilities& shows = run.shows;
-  out.not_checked = run.gaps;
+void list_gaps(const analysis_input& given, result& out) {
+  const trace::recording& recorded = given.recorded;
+  const trace::capabilities& shows = recorded.shows;
+  out.not_checked = recorded.gaps;
   if (!shows.calls) {
     add_gaps(
         out,
@@ -41,7 +41,7 @@ void list_gaps(const subject& given, result& out) {
     add_gaps(out, {"pageable-copy"}, "the trace lacks the sizes or the memory kinds of copies");
   }
   if (!shows.managed_faults) add_gaps(out, {"managed-faults"}, "page faults were not traced");
-  if (run.devices.empty()) add_gaps(out, {"managed-idle"}, "the trace does not name its GPU");
+  if (recorded.devices.empty()) add_gaps(out, {"managed-idle"}, "the trace does not name its GPU");
   if (!shows.from_process_start && shows.calls) {
     add_gaps(out, {"startup"}, "the trace may have begun after part of it");
   }
@@ -49,13 +49,13 @@ void list_gaps(const subject& given, result& out) {
     add_gaps(out, {"allocation sizes"}, "the trace has none, so all blocks count as alike");
   }
   if (!shows.stacks) add_gaps(out, {"call sites"}, "the trace has no call stacks");
-  if (!run.process) {
+  if (!recorded.process) {
     add_gaps(out, {"--warm-start and --connections"},
              "only a trace from headrace record shows whether they are safe");
   }
 }
 
-void list_assumptions(const subject& given, result& out) {
+void list_assumptions(const analysis_input& given, result& out) {
   if (!given.costs.measured) {
     out.assumptions.push_back(
         fmt::format("Savings assume {}. Run headrace probe on the machine for its own figures.",
@@ -70,7 +70,7 @@ void list_assumptions(const subject& given, result& out) {
   const bool predicts_blind = std::ranges::any_of(out.findings, [](const finding& found) {
     return found.id.ends_with("-churn") && found.seconds_saved_by_run > 0;
   });
-  if (predicts_blind && !given.run.shows.allocation_sizes) {
+  if (predicts_blind && !given.recorded.shows.allocation_sizes) {
     out.assumptions.emplace_back(
         "The saving from run assumes that freed sizes are asked for again.");
   }
@@ -114,7 +114,7 @@ void note_other_calls(result& out) {
 
 }  // namespace
 
-void add_caveats(const subject& given, result& out) {
+void add_caveats(const analysis_input& given, result& out) {
   list_gaps(given, out);
   list_assumptions(given, out);
   note_cheap_copies(out);

@@ -28,7 +28,7 @@ struct time_split {
 
 struct totals {
   double wall_seconds = 0;
-  /// False where the source lacks the run's length, and the traced work stands in for it.
+  /// False where the source lacks the process's length, and the traced work stands in for it.
   bool wall_known = false;
   time_split split;
   std::uint64_t uploaded_bytes = 0;
@@ -122,7 +122,7 @@ struct start_settings {
 /// Strings in here can hold names from the trace: treat them all as someone else's text.
 struct result {
   analysis::totals totals;
-  span bounds;                    ///< the run, on the events' clock
+  span bounds;                    ///< the process's life, on the events' clock
   std::vector<finding> findings;  ///< largest saving first; empty for "nothing worth fixing"
   std::vector<finding> minor;     ///< under the floor: one summary line for them all
   /// Answers that are not faults: "Copies are under 1% of the run, so pinning cannot help."

@@ -21,17 +21,17 @@ std::optional<bool> from_tristate(std::uint64_t number) {
 class trace_builder {
  public:
   trace_builder() {
-    run_.format = "Headrace";
-    run_.shows = {.calls = true,
-                  .timeline = true,
-                  .allocation_sizes = true,
-                  .addresses = true,
-                  .copy_sizes = true,
-                  .host_memory_kinds = true,
-                  .startup_calls = true,
-                  .from_process_start = true};
-    run_.process.emplace();
-    run_.start_ns = 0;
+    recorded_.format = "Headrace";
+    recorded_.shows = {.calls = true,
+                       .timeline = true,
+                       .allocation_sizes = true,
+                       .addresses = true,
+                       .copy_sizes = true,
+                       .host_memory_kinds = true,
+                       .startup_calls = true,
+                       .from_process_start = true};
+    recorded_.process.emplace();
+    recorded_.start_ns = 0;
   }
 
   void add(record_type type, std::string_view payload) {
@@ -40,10 +40,10 @@ class trace_builder {
     charge(payload.size() * 8 + 128);
     switch (type) {
       case record_type::name:
-        return names_.push_back(run_.names.intern(fields.text()));
+        return names_.push_back(recorded_.names.intern(fields.text()));
       case record_type::module:
         modules_.emplace_back(fields.text());
-        run_.build_ids[modules_.back()] = fields.text();
+        recorded_.build_ids[modules_.back()] = fields.text();
         return;
       case record_type::stack:
         stacks_.emplace_back();
@@ -57,13 +57,13 @@ class trace_builder {
         return;
       }
       case record_type::device:
-        return run_.devices.push_back(
+        return recorded_.devices.push_back(
             {std::string(fields.text()), static_cast<int>(fields.number()),
              from_tristate(fields.number()), from_tristate(fields.number())});
       case record_type::gap:
-        return run_.gaps.push_back({std::string(fields.text()), std::string(fields.text())});
+        return recorded_.gaps.push_back({std::string(fields.text()), std::string(fields.text())});
       case record_type::end:
-        run_.end_ns = std::min<std::uint64_t>(fields.number(), time_limit_ns);
+        recorded_.end_ns = std::min<std::uint64_t>(fields.number(), time_limit_ns);
         return;
       default:  // a later release's addition
         return;
@@ -71,17 +71,17 @@ class trace_builder {
   }
 
   recording finish(bool cut_short) && {
-    for (const auto& addresses : stacks_) run_.stacks.push_back(expand(addresses));
+    for (const auto& addresses : stacks_) recorded_.stacks.push_back(expand(addresses));
     apply_facts();
     if (const auto stopped = facts_.find(fact::stopped); stopped != facts_.end()) {
-      run_.warnings.push_back("the trace is cut short, because recording stopped early: " +
-                              stopped->second);
-    } else if (cut_short || !run_.end_ns) {
-      run_.warnings.emplace_back(
+      recorded_.warnings.push_back("the trace is cut short, because recording stopped early: " +
+                                   stopped->second);
+    } else if (cut_short || !recorded_.end_ns) {
+      recorded_.warnings.emplace_back(
           "the trace is cut short: the program was killed or is still running, or the file is "
           "truncated");
     }
-    return std::move(run_);
+    return std::move(recorded_);
   }
 
  private:
@@ -100,7 +100,7 @@ class trace_builder {
     read.name = read.name < names_.size() ? names_[read.name] : 0;
     if (read.stack > stacks_.size()) read.stack = 0;
     if (!is_call(read.kind)) last_activity_ns_ = std::max(last_activity_ns_, read.end_ns);
-    run_.events.add(read);
+    recorded_.events.add(read);
   }
 
   void add_symbol(field_reader& fields) {
@@ -139,18 +139,18 @@ class trace_builder {
   [[nodiscard]] bool holds(std::string_view key) const { return number(key) == 1; }
 
   void apply_facts() {
-    run_.program = facts_[std::string(fact::program)];
-    run_.process_id = number(fact::process_id).value_or(0);
-    run_.rank = number(fact::rank);
-    run_.driver_version = number(fact::driver_version).value_or(0);
-    run_.shows.stacks = holds(fact::stacks);
-    run_.shows.gpu_activity = holds(fact::gpu_activity);
-    run_.shows.managed_faults = holds(fact::managed_faults);
-    if (run_.shows.gpu_activity && !holds(fact::gpu_activity_complete)) {
-      run_.gpu_activity_end_ns = last_activity_ns_;
+    recorded_.program = facts_[std::string(fact::program)];
+    recorded_.process_id = number(fact::process_id).value_or(0);
+    recorded_.rank = number(fact::rank);
+    recorded_.driver_version = number(fact::driver_version).value_or(0);
+    recorded_.shows.stacks = holds(fact::stacks);
+    recorded_.shows.gpu_activity = holds(fact::gpu_activity);
+    recorded_.shows.managed_faults = holds(fact::managed_faults);
+    if (recorded_.shows.gpu_activity && !holds(fact::gpu_activity_complete)) {
+      recorded_.gpu_activity_end_ns = last_activity_ns_;
     }
 
-    process_facts& process = *run_.process;
+    process_facts& process = *recorded_.process;
     process.changed_cuda_settings = holds(fact::changed_cuda_settings);
     process.forked_before_cuda = holds(fact::forked_before_cuda);
     process.forked_after_cuda = holds(fact::forked_after_cuda);
@@ -167,7 +167,7 @@ class trace_builder {
     }
   }
 
-  recording run_;
+  recording recorded_;
   std::vector<std::uint32_t> names_{0};
   std::vector<std::string> modules_{std::string()};
   std::vector<std::vector<code_address>> stacks_;

@@ -113,7 +113,7 @@ struct process_facts {
   std::optional<std::int64_t> origin_ns;  ///< the trace's start, on the machine's monotonic clock
 };
 
-/// One process's run, from any source.
+/// What one process did, from any source.
 struct recording {
   std::string format;  ///< for messages, which begin with it: "Nsight Systems", "nvprof"
   capabilities shows;
@@ -127,7 +127,8 @@ struct recording {
   std::vector<device_description> devices;  ///< by `event::device`
   std::optional<process_facts> process;
 
-  /// The run's bounds on the events' clock. Where unknown, the first and last event stand in.
+  /// The process's start and end, on the events' clock. Where unknown, the first and last event
+  /// stand in.
   std::optional<std::int64_t> start_ns;
   std::optional<std::int64_t> end_ns;
   /// Set where the GPU's activity is missing from some time on, as after a crash.

@@ -15,7 +15,7 @@
 namespace headrace::trace {
 namespace {
 
-// Windows grow with the file: short runs claim little, and long ones seldom map.
+// Windows grow with the file: short traces claim little, and long ones seldom map.
 constexpr std::uint64_t smallest_window = 128 << 10;
 constexpr std::uint64_t largest_window = 2 << 20;
 // Always left free, for the record that says why writing stopped and for padding after it.
@@ -72,7 +72,7 @@ int writer::map_window(int descriptor) {
   if (mapped == MAP_FAILED) return errno;
   madvise(mapped, size, MADV_DONTFORK);
 #ifdef MADV_POPULATE_WRITE
-  // One call for the window is cheaper than a fault for each page. Short runs need few pages.
+  // One call for the window is cheaper than a fault for each page. Short traces need few pages.
   if (start > 0) madvise(mapped, size, MADV_POPULATE_WRITE);
 #endif
   unmap();

@@ -99,7 +99,7 @@ TEST_F(accounting, promises_nothing_for_allocations_that_may_have_been_waits) {
 }
 
 TEST_F(accounting, promises_nothing_for_frees_whose_kernels_a_crash_has_lost) {
-  run.gpu_activity_end_ns = 0;
+  recorded.gpu_activity_end_ns = 0;
   for (int i = 0; i < 10; ++i) {
     call("cuMemAlloc", 0.05, {.bytes = 4 * mib, .address = 1});
     call("cuLaunchKernel", 0.005);
@@ -134,7 +134,7 @@ TEST_F(findings, under_the_floor_are_minor) {
 }
 
 TEST_F(findings, churn_of_changing_sizes_needs_a_code_change) {
-  run.stacks.push_back({{"grow", "a.cu", 3}});
+  recorded.stacks.push_back({{"grow", "a.cu", 3}});
   for (std::uint64_t i = 1; i <= 50; ++i) {
     call("cuMemAlloc", 1, {.bytes = i * 2 * mib, .address = 1, .stack = 1});
     call("cuMemFree", 1, {.address = 1});
@@ -162,7 +162,7 @@ TEST_F(findings, virtual_memory_churns_only_once_it_is_released_and_made_again) 
 }
 
 TEST_F(findings, run_gains_nothing_on_an_old_driver) {
-  run.driver_version = 11080;
+  recorded.driver_version = 11080;
   call("cuMemcpyHtoD", 160, {.bytes = gib, .memory = memory_kind::pageable});
   EXPECT_GT(*found("pageable-copy").seconds_saved, 0.05);
   EXPECT_EQ(last.seconds_saved_by_run, 0);
@@ -245,8 +245,8 @@ TEST_F(findings, a_free_stalls_nothing_that_then_waits_for_the_same_work) {
 
 TEST_F(findings, a_summary_has_start_up_and_faults) {
   make_foreign();
-  run.shows.timeline = false;
-  run.summary = {
+  recorded.shows.timeline = false;
+  recorded.summary = {
       {event_kind::gpu_kernel, "sum", 1, 0.7, 0.7, 0.7},
       {event_kind::device_wait, "cudaDeviceSynchronize", 1, 0.7, 0.7, 0.7},
       {event_kind::allocate, "cudaMallocManaged", 4, 0.1603, 1e-4, 0.16, 0, memory_kind::managed},
@@ -259,7 +259,7 @@ TEST_F(findings, a_summary_has_start_up_and_faults) {
 
 TEST_F(findings, managed_memory_on_a_tegra_is_suspected_however_small) {
   make_foreign();
-  run.devices = {{"NVIDIA Tegra X2"}};
+  recorded.devices = {{"NVIDIA Tegra X2"}};
   call("cudaMallocManaged", 0.1);
   launch(1000);
   EXPECT_TRUE(found("managed-idle").suspected);

@@ -10,11 +10,11 @@ class jobs : public script {
  protected:
   /// A process that works for a while, and then starts one GPU.
   process rank_on(std::uint16_t device, double host_work_ms = 300, std::uint32_t streams = 1) {
-    run.events = trace::event_store();
+    recorded.events = trace::event_store();
     now_ms = host_work_ms;
     call("cuDevicePrimaryCtxRetain", 103, {.device = device});
     for (std::uint32_t stream = 0; stream < streams; ++stream) launch(0.001, stream);
-    return describe("", run, analyzed());
+    return describe("", recorded, analyzed());
   }
 };
 
@@ -35,8 +35,8 @@ TEST_F(jobs, gets_what_any_process_gains_from_and_all_can_bear) {
 TEST_F(jobs, holds_the_driver_for_processes_that_follow_one_another) {
   start_cuda();
   const auto begun_at = [&](double ms) {
-    run.process->origin_ns = ns(ms);
-    return describe("", run, analyzed());
+    recorded.process->origin_ns = ns(ms);
+    return describe("", recorded, analyzed());
   };
   const result in_turn = merge({begun_at(0), begun_at(400), begun_at(800)}).merged;
   EXPECT_THAT(in_turn.run_flags, ElementsAre("--connections", "1", "--hold-driver"));

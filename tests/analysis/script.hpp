@@ -13,23 +13,24 @@
 
 namespace headrace::analysis {
 
-/// Writes a run call by call, with exact times in milliseconds.
+/// Writes a recording call by call, with exact times in milliseconds.
 class script : public ::testing::Test {
  protected:
-  /// As our recorder sees a run.
+  /// As our recorder sees a process.
   script() {
-    run.shows = {true, true, true, true, true, true, true, true, true, true, true};
-    run.process.emplace();
-    run.start_ns = 0;
-    run.driver_version = 13000;
-    run.devices = {{"GPU", 90, false, true}};
+    recorded.shows = {true, true, true, true, true, true, true, true, true, true, true};
+    recorded.process.emplace();
+    recorded.start_ns = 0;
+    recorded.driver_version = 13000;
+    recorded.devices = {{"GPU", 90, false, true}};
   }
 
   /// As Nsight Systems sees it: no sizes or addresses on calls, and no calls for start-up.
   void make_foreign() {
-    run.process.reset();
-    run.shows.allocation_sizes = run.shows.addresses = run.shows.startup_calls = false;
-    run.shows.stacks = false;
+    recorded.process.reset();
+    recorded.shows.allocation_sizes = recorded.shows.addresses = recorded.shows.startup_calls =
+        false;
+    recorded.shows.stacks = false;
   }
 
   static std::int64_t ns(double ms) { return static_cast<std::int64_t>(ms * 1e6); }
@@ -42,11 +43,11 @@ class script : public ::testing::Test {
     details.flags |= named.flags;
     if (details.memory == trace::memory_kind::unknown) details.memory = named.memory;
     if (named.direction != trace::copy_direction::unknown) details.direction = named.direction;
-    details.name = run.names.intern(name);
+    details.name = recorded.names.intern(name);
     details.thread = thread;
     details.start_ns = ns(now_ms);
     details.end_ns = ns(now_ms += ms);
-    run.events.add(details);
+    recorded.events.add(details);
   }
 
   /// Starts `after_ms` from now, and does not move the host's clock.
@@ -54,7 +55,7 @@ class script : public ::testing::Test {
     details.kind = kind;
     details.start_ns = ns(now_ms + after_ms);
     details.end_ns = ns(now_ms + after_ms + ms);
-    run.events.add(details);
+    recorded.events.add(details);
   }
 
   void launch(double ms, std::uint32_t stream = 0) {
@@ -69,8 +70,8 @@ class script : public ::testing::Test {
   }
 
   const result& analyzed() {
-    run.end_ns = ns(now_ms);
-    last = analyze(run, machine::typical_profile());
+    recorded.end_ns = ns(now_ms);
+    last = analyze(recorded, machine::typical_profile());
     const time_split& split = last.totals.split;
     EXPECT_NEAR(split.startup + split.allocation + split.pinning + split.copies +
                     split.kernel_wait + split.other_calls + split.outside_cuda,
@@ -97,7 +98,7 @@ class script : public ::testing::Test {
     return match != in.measures.end() ? match->value : -1;
   }
 
-  trace::recording run;
+  trace::recording recorded;
   result last;
   double now_ms = 0;
   std::uint32_t thread = 1;

@@ -71,14 +71,14 @@ TEST_F(startup, a_stream_that_only_waits_needs_a_connection_too) {
 }
 
 TEST_F(startup, a_held_driver_hides_behind_loading_and_where_a_warm_start_is_unsafe) {
-  run.process->loading_ns = ns(60);
+  recorded.process->loading_ns = ns(60);
   pause(20);
   start_cuda();
   EXPECT_NEAR(found("startup").seconds_saved_by_run, 0.054 + 0.020 + 0.060, 1e-6);
   EXPECT_THAT(last.run_flags, ElementsAre("--warm-start", "--connections", "1", "--hold-driver"));
-  run.process->own_context = true;
+  recorded.process->own_context = true;
   EXPECT_NEAR(measured(found("startup"), "hold_driver_seconds"), 0.080, 1e-6);
-  run.process->visible_devices = 2;
+  recorded.process->visible_devices = 2;
   EXPECT_THAT(analyzed().run_flags, ElementsAre("--connections", "1"));
 }
 
@@ -98,17 +98,17 @@ TEST_F(startup, a_few_milliseconds_of_host_work_are_not_worth_a_warm_start) {
 }
 
 TEST_F(startup, is_no_warm_up_on_a_main_thread_whose_workers_do_the_rest) {
-  run.process_id = 1;
+  recorded.process_id = 1;
   start_cuda();
   thread = 2;
   launch(1);
   EXPECT_NEAR(found("startup").seconds_lost, 0.203, 1e-6);
-  run.process_id = 2;
+  recorded.process_id = 2;
   EXPECT_THAT(finding_ids(), IsEmpty()) << "now it is";
 }
 
 TEST_F(startup, is_no_warm_up_on_a_helper_that_only_makes_the_context) {
-  run.process_id = 1;
+  recorded.process_id = 1;
   call("cuInit", 100);
   thread = 2;
   call("cuDevicePrimaryCtxRetain", 103);
@@ -118,7 +118,7 @@ TEST_F(startup, is_no_warm_up_on_a_helper_that_only_makes_the_context) {
 }
 
 TEST_F(startup, python_is_not_told_to_rebuild) {
-  run.program = "/usr/bin/python3.12";
+  recorded.program = "/usr/bin/python3.12";
   pause(300);
   start_cuda();
   on_gpu(event_kind::compile, 1, 100);
@@ -134,9 +134,9 @@ TEST_F(startup, one_connection_is_withheld_from_graphs) {
 }
 
 TEST_F(startup, a_warm_start_names_the_gpu_and_a_program_that_loads_cuda_late) {
-  run.program = "/usr/bin/python3";
-  run.process->cuda_settings["CUDA_DEVICE_MAX_CONNECTIONS"] = "32";
-  run.stacks.push_back({{.function = "init", .module = "/lib/libtorch.so"}});
+  recorded.program = "/usr/bin/python3";
+  recorded.process->cuda_settings["CUDA_DEVICE_MAX_CONNECTIONS"] = "32";
+  recorded.stacks.push_back({{.function = "init", .module = "/lib/libtorch.so"}});
   pause(300);
   call("cuDevicePrimaryCtxRetain", 100, {.stack = 1, .device = 1});
   EXPECT_THAT(analyzed().run_flags,
@@ -144,8 +144,8 @@ TEST_F(startup, a_warm_start_names_the_gpu_and_a_program_that_loads_cuda_late) {
 }
 
 TEST_F(startup, a_warm_start_is_withheld_from_a_program_that_forks_first) {
-  run.process->cuda_settings["CUDA_DEVICE_MAX_CONNECTIONS"] = "32";
-  run.process->forked_before_cuda = true;
+  recorded.process->cuda_settings["CUDA_DEVICE_MAX_CONNECTIONS"] = "32";
+  recorded.process->forked_before_cuda = true;
   pause(300);
   call("cuDevicePrimaryCtxRetain", 100);
   EXPECT_NEAR(*found("startup").seconds_saved, 0.1, 1e-6);
@@ -154,7 +154,7 @@ TEST_F(startup, a_warm_start_is_withheld_from_a_program_that_forks_first) {
 }
 
 TEST_F(startup, a_warm_start_is_withheld_from_a_program_that_profiles_itself) {
-  run.process->own_profiler = true;
+  recorded.process->own_profiler = true;
   pause(300);
   call("cuDevicePrimaryCtxRetain", 100);
   EXPECT_THAT(analyzed().run_flags, ::testing::Not(::testing::Contains("--warm-start")));

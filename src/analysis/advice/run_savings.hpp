@@ -8,7 +8,7 @@ namespace headrace::analysis {
 
 /// What `headrace run` would save on a call: its measured cost, less what the profile says that
 /// the replacement costs, where `run`'s own thresholds would choose the replacement.
-class run_model {
+class run_savings {
  public:
   /// Follows the copy engine through a run: it is set up only once copies have earned that.
   struct engine_state {
@@ -16,7 +16,7 @@ class run_model {
     bool set_up = false;
   };
 
-  run_model(const trace::recording& run, const machine::profile& costs);
+  run_savings(const trace::recording& recorded, const machine::profile& costs);
 
   /// False where `run` passes everything through.
   [[nodiscard]] bool applies() const { return applies_; }
@@ -33,7 +33,7 @@ class run_model {
   [[nodiscard]] double saved_by_cache(const step& allocation) const;
   [[nodiscard]] double saving(double measured, double expected, double replacement) const;
 
-  const trace::recording& run_;
+  const trace::recording& recorded_;
   const machine::profile& costs_;
   bool applies_;
   int cores_;

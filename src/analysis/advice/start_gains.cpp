@@ -18,12 +18,12 @@ constexpr double shortest_holdable_init_seconds = 0.03;
 // Each hardware queue is set up with the context and torn down at exit. Both savings are scaled
 // by how this context's time compares with the profile's.
 void predict_connections(const watched_start& watched, finding& found, result& out) {
-  const auto& [given, flags, times] = watched;
+  const auto& [given, safety, times] = watched;
   const machine::profile& costs = given.costs;
   if (costs.context_seconds <= 0) return;
   double scale = times.context / costs.context_seconds;
   // Time beyond a measured machine's went into something else, such as loading modules eagerly.
-  if (costs.measured) scale = std::min<double>(scale, flags.used_devices());
+  if (costs.measured) scale = std::min<double>(scale, safety.used_devices());
   scale *= share_saved_with(out.start.connections);
   const double at_start = scale * (costs.context_seconds - costs.one_connection_context_seconds);
   if (!matters(at_start, out.totals)) return;
@@ -32,7 +32,7 @@ void predict_connections(const watched_start& watched, finding& found, result& o
   found.measures.push_back({"connections_seconds", at_start});
   found.evidence.push_back(fmt::format(
       "It uses {}, and a context with {} is made about {} sooner.",
-      flags.used_streams() > 1 ? format_count(flags.used_streams(), "stream") : "one stream",
+      safety.used_streams() > 1 ? format_count(safety.used_streams(), "stream") : "one stream",
       out.start.connections > 1 ? format_count(out.start.connections, "hardware queue")
                                 : "one hardware queue",
       format_seconds(at_start)));
@@ -45,7 +45,7 @@ void predict_connections(const watched_start& watched, finding& found, result& o
 }
 
 double predict_warm_start(const watched_start& watched, finding& found, result& out) {
-  const auto& [given, flags, times] = watched;
+  const auto& [given, safety, times] = watched;
   const double host_work = times.before;
   found.measures.push_back({"host_work_before_seconds", host_work});
   const double context = times.context - out.start.connections_seconds;
@@ -64,7 +64,7 @@ double predict_warm_start(const watched_start& watched, finding& found, result& 
         format_seconds(times.between), format_seconds(likely)));
   }
   found.measures.push_back({"warm_start_seconds", hidden});
-  if (const char* obstacle = flags.warm_start_obstacle(); obstacle != nullptr) {
+  if (const char* obstacle = safety.warm_start_obstacle(); obstacle != nullptr) {
     found.evidence.push_back(fmt::format("--warm-start does not suit it: {}.", obstacle));
   }
   if (!out.start.warm_start.empty()) out.start.warm_start_seconds = hidden;
@@ -73,10 +73,10 @@ double predict_warm_start(const watched_start& watched, finding& found, result& 
 
 // A process that holds the driver starts before the program is loaded, which no warm start can.
 void predict_holding(const watched_start& watched, finding& found, result& out) {
-  const auto& [given, flags, times] = watched;
-  const trace::process_facts& process = *given.run.process;
-  if (!given.accelerated.applies() || times.init < shortest_holdable_init_seconds ||
-      process.visible_devices > flags.used_devices()) {
+  const auto& [given, safety, times] = watched;
+  const trace::process_facts& process = *given.recorded.process;
+  if (!given.savings.applies() || times.init < shortest_holdable_init_seconds ||
+      process.visible_devices > safety.used_devices()) {
     return;
   }
   start_settings& start = out.start;

@@ -15,8 +15,8 @@ struct start_times {
 };
 
 struct watched_start {
-  const subject& given;
-  const start_flags& flags;
+  const analysis_input& given;
+  const start_safety& safety;
   start_times times;
 };
 

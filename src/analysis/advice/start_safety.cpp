@@ -27,7 +27,7 @@ std::vector<std::string> flags_that_gain(const start_settings& start) {
   return words;
 }
 
-void start_flags::see(const step& call) {
+void start_safety::see(const step& call) {
   const trace::event& what = call.what;
   // A stream that only waits still blocks its queue.
   if ((call.submits_work() || call.is(trace::event_kind::stream_order)) &&
@@ -35,22 +35,22 @@ void start_flags::see(const step& call) {
     streams_.insert(what.stream);
   }
   if (call.is(trace::event_kind::launch)) {
-    launches_graphs_ = launches_graphs_ || run_.names[what.name] == "cuGraphLaunch";
+    launches_graphs_ = launches_graphs_ || recorded_.names[what.name] == "cuGraphLaunch";
   } else if (call.is(trace::event_kind::other_call)) {
     if (created_streams_ < break_even_connections &&
-        run_.names[what.name].starts_with("cuStreamCreate")) {
+        recorded_.names[what.name].starts_with("cuStreamCreate")) {
       ++created_streams_;
     }
   } else if (call.is(trace::event_kind::context_create) && devices_.insert(what.device).second &&
-             what.stack < run_.stacks.size()) {
-    if (const trace::frame* caller = user_frame(run_.stacks[what.stack])) {
+             what.stack < recorded_.stacks.size()) {
+    if (const trace::frame* caller = user_frame(recorded_.stacks[what.stack])) {
       starting_module_ = caller->module;
     }
   }
 }
 
-const char* start_flags::warm_start_obstacle() const {
-  const trace::process_facts& process = *run_.process;
+const char* start_safety::warm_start_obstacle() const {
+  const trace::process_facts& process = *recorded_.process;
   if (process.forked_before_cuda) return "it forks before it uses CUDA";
   if (process.changed_cuda_settings) return "it sets CUDA_* variables before it uses CUDA";
   if (process.own_context) return "it makes its own context or sets the context's flags";
@@ -59,31 +59,33 @@ const char* start_flags::warm_start_obstacle() const {
   return nullptr;
 }
 
-start_settings start_flags::safe_settings() const {
+start_settings start_safety::safe_settings() const {
   start_settings safe{.warm_start = warm_start_words(), .connections = fewest_connections()};
   // Ranks may be on different machines.
-  if (run_.process->origin_ns && !run_.rank) {
-    safe.began_seconds = to_seconds(*run_.process->origin_ns);
+  if (recorded_.process->origin_ns && !recorded_.rank) {
+    safe.began_seconds = to_seconds(*recorded_.process->origin_ns);
   }
   return safe;
 }
 
-std::vector<std::string> start_flags::warm_start_words() const {
+std::vector<std::string> start_safety::warm_start_words() const {
   if (warm_start_obstacle() != nullptr) return {};
   std::vector<std::string> words = {"--warm-start"};
   if (const std::uint16_t device = *devices_.begin(); device != 0) {
     words.insert(words.end(), {"--warm-device", std::to_string(device)});
   }
   // Unasked, `run` warms only an executable that holds CUDA code itself, which python3 does not.
-  if (starting_module_ != run_.program) {
-    words.insert(words.end(), {"--warm-program", run_.program.substr(run_.program.rfind('/') + 1)});
+  if (starting_module_ != recorded_.program) {
+    words.insert(words.end(),
+                 {"--warm-program", recorded_.program.substr(recorded_.program.rfind('/') + 1)});
   }
   return words;
 }
 
-int start_flags::fewest_connections() const {
+int start_safety::fewest_connections() const {
   // A graph's branches take queues of their own, whichever stream it is launched on.
-  if (run_.process->cuda_settings.contains("CUDA_DEVICE_MAX_CONNECTIONS") || launches_graphs_) {
+  if (recorded_.process->cuda_settings.contains("CUDA_DEVICE_MAX_CONNECTIONS") ||
+      launches_graphs_) {
     return 0;
   }
   // The driver does not say how it deals its queues out. Streams that work side by side are safe

@@ -18,9 +18,9 @@ double share_saved_with(int connections);
 std::vector<std::string> flags_that_gain(const start_settings& start);
 
 /// Judges which of `run`'s start-up flags are safe for a process that our recorder watched.
-class start_flags {
+class start_safety {
  public:
-  explicit start_flags(const trace::recording& run) : run_(run) {}
+  explicit start_safety(const trace::recording& recorded) : recorded_(recorded) {}
 
   void see(const step& call);
 
@@ -36,7 +36,7 @@ class start_flags {
   [[nodiscard]] std::vector<std::string> warm_start_words() const;
   [[nodiscard]] int fewest_connections() const;
 
-  const trace::recording& run_;
+  const trace::recording& recorded_;
   std::set<std::uint16_t> devices_;
   std::set<std::uint32_t> streams_;  // that were given work; a few at most are kept
   int created_streams_ = 0;

@@ -12,8 +12,8 @@ namespace {
 
 class alloc_churn_detector final : public churn_detector {
  public:
-  explicit alloc_churn_detector(const subject& given)
-      : churn_detector(given), mappings_(given.new_tally()) {}
+  explicit alloc_churn_detector(const analysis_input& given)
+      : churn_detector(given), mappings_(given.new_call_group()) {}
 
   void see(const step& current) override {
     churn_detector::see(current);
@@ -45,7 +45,8 @@ class alloc_churn_detector final : public churn_detector {
                     format_seconds(repeats().seconds() / as_number(repeats().count()))));
     const double usual = given_.costs.device_alloc.seconds_for(
         std::max(repeats().mean_bytes(), machine::driver_page_bytes));
-    if (given_.run.process && repeats().seconds() > 20 * usual * as_number(repeats().count())) {
+    if (given_.recorded.process &&
+        repeats().seconds() > 20 * usual * as_number(repeats().count())) {
       found.evidence.push_back(
           fmt::format("A pair usually takes about {}. If other processes kept the driver busy, "
                       "there is less to gain without them.",
@@ -54,11 +55,12 @@ class alloc_churn_detector final : public churn_detector {
   }
 
   void add_mappings(std::optional<finding>& found) const {
-    const tally& mapped = mappings_.repeats();
+    const call_group& mapped = mappings_.repeats();
     const double lost = mappings_.seconds_lost();
     if (!found)
-      found = {.id = id, .title = title, .spans = mapped.to_finding(given_.run, id, title).spans};
-    if (lost > found->seconds_lost) found->sites = mapped.sites_sharing(given_.run, lost);
+      found = {
+          .id = id, .title = title, .spans = mapped.to_finding(given_.recorded, id, title).spans};
+    if (lost > found->seconds_lost) found->sites = mapped.sites_sharing(given_.recorded, lost);
     found->seconds_lost += lost;
     found->seconds_saved = found->seconds_lost;
     found->measures.push_back({"repeated_mappings", as_number(mapped.count())});
@@ -81,7 +83,7 @@ class alloc_churn_detector final : public churn_detector {
 
 }  // namespace
 
-std::unique_ptr<detector> detect_alloc_churn(const subject& given) {
+std::unique_ptr<detector> detect_alloc_churn(const analysis_input& given) {
   return std::make_unique<alloc_churn_detector>(given);
 }
 

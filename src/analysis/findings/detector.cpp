@@ -7,8 +7,8 @@
 
 namespace headrace::analysis {
 
-bool matters(double seconds, const totals& run) {
-  return seconds >= std::max(floor_seconds, floor_share * run.wall_seconds);
+bool matters(double seconds, const totals& sums) {
+  return seconds >= std::max(floor_seconds, floor_share * sums.wall_seconds);
 }
 
 std::string offer_run(const finding& found, std::string_view code_change) {

@@ -15,22 +15,22 @@
 namespace headrace::analysis {
 
 /// What every detector is given.
-struct subject {
-  const trace::recording& run;
+struct analysis_input {
+  const trace::recording& recorded;
   const machine::profile& costs;
-  const run_model& accelerated;
+  const run_savings& savings;
   std::int64_t span_gap_ns;
   bool shares_memory;  ///< with the CPU, as on a Jetson
   bool eager_managed;  ///< has no concurrent managed access, so every launch pays for all of it
   bool is_python;      ///< so that advice for C++ code would not help
 
-  [[nodiscard]] tally new_tally() const { return tally(span_gap_ns); }
+  [[nodiscard]] call_group new_call_group() const { return call_group(span_gap_ns); }
 };
 
 /// Looks for one finding. Its memory must not grow with the number of steps.
 class detector {
  public:
-  explicit detector(const subject& given) : given_(given) {}
+  explicit detector(const analysis_input& given) : given_(given) {}
   virtual ~detector() = default;
   detector(const detector&) = delete;
   detector& operator=(const detector&) = delete;
@@ -42,11 +42,11 @@ class detector {
   virtual void conclude(result& out) = 0;
 
  protected:
-  const subject& given_;
+  const analysis_input& given_;
 };
 
 /// Whether this many seconds are above the floor.
-bool matters(double seconds, const totals& run);
+bool matters(double seconds, const totals& sums);
 
 /// A fix that leads with `headrace run` if that delivers a fair part of the saving.
 /// `code_change` is a clause in lower case, without a full stop.
@@ -57,16 +57,16 @@ inline const machine::copy_costs& costs_of(trace::copy_direction direction,
   return direction == trace::copy_direction::upload ? costs.upload : costs.download;
 }
 
-std::unique_ptr<detector> detect_startup(const subject& given);
-std::unique_ptr<detector> detect_alloc_churn(const subject& given);
-std::unique_ptr<detector> detect_free_stall(const subject& given);
-std::unique_ptr<detector> detect_pin_churn(const subject& given);
-std::unique_ptr<detector> detect_pin_unamortized(const subject& given);
-std::unique_ptr<detector> detect_pageable_copy(const subject& given);
-std::unique_ptr<detector> detect_small_copies(const subject& given);
-std::unique_ptr<detector> detect_no_overlap(const subject& given);
-std::unique_ptr<detector> detect_pool_threshold(const subject& given);
-std::unique_ptr<detector> detect_managed_faults(const subject& given);
-std::unique_ptr<detector> detect_managed_idle(const subject& given);
+std::unique_ptr<detector> detect_startup(const analysis_input& given);
+std::unique_ptr<detector> detect_alloc_churn(const analysis_input& given);
+std::unique_ptr<detector> detect_free_stall(const analysis_input& given);
+std::unique_ptr<detector> detect_pin_churn(const analysis_input& given);
+std::unique_ptr<detector> detect_pin_unamortized(const analysis_input& given);
+std::unique_ptr<detector> detect_pageable_copy(const analysis_input& given);
+std::unique_ptr<detector> detect_small_copies(const analysis_input& given);
+std::unique_ptr<detector> detect_no_overlap(const analysis_input& given);
+std::unique_ptr<detector> detect_pool_threshold(const analysis_input& given);
+std::unique_ptr<detector> detect_managed_faults(const analysis_input& given);
+std::unique_ptr<detector> detect_managed_idle(const analysis_input& given);
 
 }  // namespace headrace::analysis

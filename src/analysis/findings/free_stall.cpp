@@ -12,8 +12,8 @@ namespace {
 
 class free_stall_detector final : public detector {
  public:
-  explicit free_stall_detector(const subject& given)
-      : detector(given), stalls_(given.new_tally()) {}
+  explicit free_stall_detector(const analysis_input& given)
+      : detector(given), stalls_(given.new_call_group()) {}
 
   void see(const step& current) override {
     if (current.what.has(trace::flag::captured | trace::flag::failed)) return;
@@ -30,14 +30,14 @@ class free_stall_detector final : public detector {
     close_stall();
     if (stalls_.count() == 0) return;
     finding found =
-        stalls_.to_finding(given_.run, "free-stall", "Frees that hold up other streams");
+        stalls_.to_finding(given_.recorded, "free-stall", "Frees that hold up other streams");
     // Another thread may have been working, or stalled as well.
     found.seconds_lost = std::min(found.seconds_lost, out.totals.split.kernel_wait);
     found.evidence = {fmt::format(
         "{} waited {} for one stream's kernels, while another stream sat idle until it returned.",
         format_count(stalls_.count(), "free"), format_seconds(stalls_.seconds()))};
     found.measures = {{"stalled_calls", as_number(stalls_.count())}};
-    if (given_.run.shows.gpu_activity) {
+    if (given_.recorded.shows.gpu_activity) {
       found.seconds_saved = overlap_seconds_;
       found.evidence.push_back(fmt::format(
           "{} of the held-up work could have run meanwhile, if the GPU has room for it.",
@@ -128,7 +128,7 @@ class free_stall_detector final : public detector {
     open_.reset();
   }
 
-  tally stalls_;
+  call_group stalls_;
   double overlap_seconds_ = 0;
   // Streams with work that no call has waited for yet.
   std::unordered_map<std::uint32_t, std::int64_t> busy_until_;
@@ -137,7 +137,7 @@ class free_stall_detector final : public detector {
 
 }  // namespace
 
-std::unique_ptr<detector> detect_free_stall(const subject& given) {
+std::unique_ptr<detector> detect_free_stall(const analysis_input& given) {
   return std::make_unique<free_stall_detector>(given);
 }
 

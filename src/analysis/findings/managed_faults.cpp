@@ -11,8 +11,8 @@ namespace {
 
 class managed_faults_detector final : public detector {
  public:
-  explicit managed_faults_detector(const subject& given)
-      : detector(given), faults_(given.new_tally()), blocks_(given.new_tally()) {}
+  explicit managed_faults_detector(const analysis_input& given)
+      : detector(given), faults_(given.new_call_group()), blocks_(given.new_call_group()) {}
 
   void see(const step& current) override {
     const trace::event& what = current.what;
@@ -34,7 +34,8 @@ class managed_faults_detector final : public detector {
 
   void conclude(result& out) override {
     if (faults_.seconds() == 0) return;
-    finding found = faults_.to_finding(given_.run, "managed-faults", "Managed-memory page faults");
+    finding found =
+        faults_.to_finding(given_.recorded, "managed-faults", "Managed-memory page faults");
     found.evidence = {
         fmt::format("The GPU spent {} on {}", format_seconds(found.seconds_lost),
                     format_count(fault_groups_, "group of page faults", "groups of page faults"))};
@@ -55,11 +56,11 @@ class managed_faults_detector final : public detector {
                       format_bytes(migrated_bytes_), format_bytes(migrated_bytes_ / migrations_),
                       format_seconds(prefetching)));
     }
-    found.sites = blocks_.sites_sharing(given_.run, found.seconds_lost);
+    found.sites = blocks_.sites_sharing(given_.recorded, found.seconds_lost);
     found.fix =
         "Call cudaMemPrefetchAsync on the buffers before the kernel, or keep them in a "
         "headrace::mirror or headrace::managed_buffer.";
-    if (given_.accelerated.applies() && !given_.eager_managed &&
+    if (given_.savings.applies() && !given_.eager_managed &&
         matters(found.seconds_lost, out.totals)) {
       out.run_flags.emplace_back("--prefetch");
       found.seconds_saved_by_run = found.seconds_saved.value_or(0);
@@ -80,8 +81,8 @@ class managed_faults_detector final : public detector {
     }
   }
 
-  tally faults_;
-  tally blocks_;
+  call_group faults_;
+  call_group blocks_;
   busy_time serving_;
   std::uint64_t fault_groups_ = 0;
   std::uint64_t cpu_faults_ = 0;
@@ -91,7 +92,7 @@ class managed_faults_detector final : public detector {
 
 }  // namespace
 
-std::unique_ptr<detector> detect_managed_faults(const subject& given) {
+std::unique_ptr<detector> detect_managed_faults(const analysis_input& given) {
   return std::make_unique<managed_faults_detector>(given);
 }
 

@@ -11,8 +11,8 @@ namespace {
 
 class managed_idle_detector final : public detector {
  public:
-  explicit managed_idle_detector(const subject& given)
-      : detector(given), blocks_(given.new_tally()), burdened_(given.new_tally()) {}
+  explicit managed_idle_detector(const analysis_input& given)
+      : detector(given), blocks_(given.new_call_group()), burdened_(given.new_call_group()) {}
 
   void see(const step& current) override {
     if (!given_.eager_managed) return;
@@ -20,7 +20,7 @@ class managed_idle_detector final : public detector {
     if (is_managed_allocation(current) && !what.has(trace::flag::special)) {
       blocks_.add(what, as_number(what.bytes));
     } else if (current.is(trace::event_kind::launch)) {
-      last_was_burdened_ = given_.run.process ? what.bytes > 0 : blocks_.count() > 0;
+      last_was_burdened_ = given_.recorded.process ? what.bytes > 0 : blocks_.count() > 0;
       if (last_was_burdened_) {
         burdened_.add(what, current.own);
       } else {
@@ -42,11 +42,11 @@ class managed_idle_detector final : public detector {
 
   void conclude(result& out) override {
     if (!given_.eager_managed || (blocks_.count() == 0 && !saw_managed_)) return;
-    if (given_.run.process && burdened_.count() < fewest_launches) return;
+    if (given_.recorded.process && burdened_.count() < fewest_launches) return;
 
-    finding found = burdened_.to_finding(given_.run, "managed-idle", "Idle managed memory");
+    finding found = burdened_.to_finding(given_.recorded, "managed-idle", "Idle managed memory");
     found.evidence = {
-        given_.run.process
+        given_.recorded.process
             ? fmt::format("{} had no argument that points into {} of managed memory.",
                           format_count(burdened_.count(), "launch", "launches"),
                           format_bytes(burdened_.mean_bytes()))
@@ -60,8 +60,8 @@ class managed_idle_detector final : public detector {
       found.evidence.emplace_back(
           "The launches' whole time is shown, and its cost is part of that.");
     }
-    found.suspected = found.suspected || !given_.run.process;
-    found.sites = blocks_.sites_sharing(given_.run, found.seconds_lost);
+    found.suspected = found.suspected || !given_.recorded.process;
+    found.sites = blocks_.sites_sharing(given_.recorded, found.seconds_lost);
     found.fix =
         "Free the buffer while it is not needed, or allocate it with cudaMemAttachHost and attach "
         "it to a stream only for its kernels. headrace::choose_memory() says what to use instead.";
@@ -84,16 +84,16 @@ class managed_idle_detector final : public detector {
                                          format_seconds(with), format_seconds(without)));
   }
 
-  tally blocks_;  // weighted by size
-  tally burdened_;
-  tally clean_ = given_.new_tally();
+  call_group blocks_;  // weighted by size
+  call_group burdened_;
+  call_group clean_ = given_.new_call_group();
   bool last_was_burdened_ = false;
   bool saw_managed_ = false;
 };
 
 }  // namespace
 
-std::unique_ptr<detector> detect_managed_idle(const subject& given) {
+std::unique_ptr<detector> detect_managed_idle(const analysis_input& given) {
   return std::make_unique<managed_idle_detector>(given);
 }
 

@@ -16,8 +16,8 @@ namespace {
 
 class no_overlap_detector final : public detector {
  public:
-  explicit no_overlap_detector(const subject& given)
-      : detector(given), calls_(given.new_tally()), activity_(given.new_tally()) {}
+  explicit no_overlap_detector(const analysis_input& given)
+      : detector(given), calls_(given.new_call_group()), activity_(given.new_call_group()) {}
 
   void see(const step& current) override {
     const trace::event& what = current.what;
@@ -44,10 +44,11 @@ class no_overlap_detector final : public detector {
     const double overlapped = activity_.seconds() + kernel_seconds_ - either_seconds_;
     if (rounds_ < fewest_rounds || overlapped > shorter / 10 || given_.shares_memory) return;
 
-    finding found = activity_.to_finding(given_.run, "no-overlap", "Copies and kernels take turns");
+    finding found =
+        activity_.to_finding(given_.recorded, "no-overlap", "Copies and kernels take turns");
     // Time that the host spent on something else was not lost.
     found.seconds_lost = std::min({shorter - overlapped, held_seconds_, out.totals.split.copies});
-    found.sites = calls_.sites_sharing(given_.run, found.seconds_lost);
+    found.sites = calls_.sites_sharing(given_.recorded, found.seconds_lost);
     found.seconds_saved = found.seconds_lost * (1 - 1 / as_number(rounds_));
     found.evidence = {
         fmt::format("In {}, {} of pinned copies and {} of kernels ran together for {}.",
@@ -72,8 +73,8 @@ class no_overlap_detector final : public detector {
     return to_seconds(busy.add(ran.start_ns, ran.end_ns));
   }
 
-  tally calls_;
-  tally activity_;
+  call_group calls_;
+  call_group activity_;
   busy_time kernels_;
   busy_time copies_;
   busy_time either_;
@@ -86,7 +87,7 @@ class no_overlap_detector final : public detector {
 
 }  // namespace
 
-std::unique_ptr<detector> detect_no_overlap(const subject& given) {
+std::unique_ptr<detector> detect_no_overlap(const analysis_input& given) {
   return std::make_unique<no_overlap_detector>(given);
 }
 

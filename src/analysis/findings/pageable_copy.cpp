@@ -12,8 +12,8 @@ namespace {
 
 class pageable_copy_detector final : public detector {
  public:
-  explicit pageable_copy_detector(const subject& given)
-      : detector(given), uploads_(given.new_tally()), downloads_(given.new_tally()) {}
+  explicit pageable_copy_detector(const analysis_input& given)
+      : detector(given), uploads_(given.new_call_group()), downloads_(given.new_call_group()) {}
 
   void see(const step& current) override {
     const trace::event& copy = current.what;
@@ -24,7 +24,7 @@ class pageable_copy_detector final : public detector {
     const double seconds = current.transfer_seconds();
     (copy.direction == trace::copy_direction::upload ? uploads_ : downloads_).add(copy, seconds);
     pinned_seconds_ += costs_of(copy.direction, given_.costs).pinned.seconds_for(copy.bytes);
-    saved_by_staging_ += given_.accelerated.saved_by_staging(current, engine_);
+    saved_by_staging_ += given_.savings.saved_by_staging(current, engine_);
     if (copy.has(trace::flag::untouched)) untouched_bytes_ += copy.bytes;
     if (buffers_.size() < most_buffers) {
       std::uint64_t& bytes = buffers_[copy.address];
@@ -33,12 +33,12 @@ class pageable_copy_detector final : public detector {
   }
 
   void conclude(result& out) override {
-    tally copies = uploads_;
+    call_group copies = uploads_;
     copies.add(downloads_);
     // Where the GPU reads host memory directly, pageable copies are as fast as any.
     if (copies.count() == 0 || copies.seconds() < 1.25 * pinned_seconds_) return;
 
-    finding found = copies.to_finding(given_.run, "pageable-copy", "Pageable copies");
+    finding found = copies.to_finding(given_.recorded, "pageable-copy", "Pageable copies");
     describe(uploads_, "upload", given_.costs.upload, found);
     describe(downloads_, "download", given_.costs.download, found);
     if (untouched_bytes_ > 0) {
@@ -70,7 +70,7 @@ class pageable_copy_detector final : public detector {
  private:
   static constexpr std::size_t most_buffers = 1U << 16U;
 
-  void describe(const tally& copies, const char* noun, const machine::copy_costs& way,
+  void describe(const call_group& copies, const char* noun, const machine::copy_costs& way,
                 finding& found) const {
     if (copies.count() == 0) return;
     const std::uint64_t size = copies.mean_bytes();
@@ -101,10 +101,10 @@ class pageable_copy_detector final : public detector {
                      "the others with headrace::copy");
   }
 
-  tally uploads_;
-  tally downloads_;
+  call_group uploads_;
+  call_group downloads_;
   double pinned_seconds_ = 0;
-  run_model::engine_state engine_;
+  run_savings::engine_state engine_;
   double saved_by_staging_ = 0;
   std::uint64_t untouched_bytes_ = 0;
   std::unordered_map<std::uint64_t, std::uint64_t> buffers_;  // the most copied, by address
@@ -112,7 +112,7 @@ class pageable_copy_detector final : public detector {
 
 }  // namespace
 
-std::unique_ptr<detector> detect_pageable_copy(const subject& given) {
+std::unique_ptr<detector> detect_pageable_copy(const analysis_input& given) {
   return std::make_unique<pageable_copy_detector>(given);
 }
 

@@ -33,7 +33,7 @@ class pin_churn_detector final : public churn_detector {
 
 }  // namespace
 
-std::unique_ptr<detector> detect_pin_churn(const subject& given) {
+std::unique_ptr<detector> detect_pin_churn(const analysis_input& given) {
   return std::make_unique<pin_churn_detector>(given);
 }
 

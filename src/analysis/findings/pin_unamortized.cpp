@@ -41,10 +41,10 @@ class pin_unamortized_detector final : public detector {
 
   void conclude(result& out) override {
     if (summary_pins_.count() > 0) return conclude_from_summary(out);
-    group wasted(given_);
-    group paid(given_);
-    group uncopied(given_);
-    for (const auto& [key, each] : groups_) {
+    pinning_line wasted(given_);
+    pinning_line paid(given_);
+    pinning_line uncopied(given_);
+    for (const auto& [key, each] : lines_) {
       // Kernels can use pinned memory in place, which no trace shows.
       const bool may_be_mapped = each.transfers == 0 && out.totals.kernels > 0;
       if (each.repeats > 0) {
@@ -59,10 +59,10 @@ class pin_unamortized_detector final : public detector {
   }
 
  private:
-  struct group {
-    explicit group(const subject& given) : calls(given.new_tally()) {}
+  struct pinning_line {
+    explicit pinning_line(const analysis_input& given) : calls(given.new_call_group()) {}
 
-    void add(const group& other) {
+    void add(const pinning_line& other) {
       calls.add(other.calls);
       blocks += other.blocks;
       bytes += other.bytes;
@@ -73,7 +73,7 @@ class pin_unamortized_detector final : public detector {
       saved_by_run += other.saved_by_run;
     }
 
-    tally calls;
+    call_group calls;
     std::uint64_t blocks = 0;
     std::uint64_t bytes = 0;
     std::uint64_t repeats = 0;
@@ -85,21 +85,21 @@ class pin_unamortized_detector final : public detector {
   };
   struct pinned_block {
     std::uint64_t bytes;
-    group* owner;
+    pinning_line* owner;
   };
   static constexpr std::size_t most_blocks = 1U << 20U;
 
   // Without stacks, blocks of one size stand for one line.
-  group& group_of(const trace::event& pin) {
-    const std::uint64_t key = !given_.run.shows.addresses ? 0
-                              : pin.stack != 0            ? pin.stack
-                                                          : std::bit_width(pin.bytes);
-    return groups_.try_emplace(key, given_).first->second;
+  pinning_line& line_of(const trace::event& pin) {
+    const std::uint64_t key = !given_.recorded.shows.addresses ? 0
+                              : pin.stack != 0                 ? pin.stack
+                                                               : std::bit_width(pin.bytes);
+    return lines_.try_emplace(key, given_).first->second;
   }
 
   void see_pin(const step& call) {
-    group& owner = group_of(call.what);
-    if (given_.run.shows.addresses && blocks_.size() < most_blocks) {
+    pinning_line& owner = line_of(call.what);
+    if (given_.recorded.shows.addresses && blocks_.size() < most_blocks) {
       blocks_[call.what.address] = {call.what.bytes, &owner};
       if (latest_by_size_.size() < most_blocks) latest_by_size_[call.what.bytes] = &owner;
     }
@@ -110,22 +110,22 @@ class pin_unamortized_detector final : public detector {
     owner.calls.add(call.what, call.own);
     ++owner.blocks;
     owner.bytes += call.what.bytes;
-    owner.saved_by_run += given_.accelerated.saved_by_fast_pinning(call);
+    owner.saved_by_run += given_.savings.saved_by_fast_pinning(call);
   }
 
   void see_unpin(const step& call) {
-    group* owner = owner_of(call.what.address);
+    pinning_line* owner = owner_of(call.what.address);
     blocks_.erase(call.what.address);
     if (owner == nullptr || owner->repeats > 0) return;
     trace::event unplaced = call.what;
     unplaced.stack = 0;  // the line to show is the one that pinned
     owner->calls.add(unplaced, call.own);
-    owner->saved_by_run += given_.accelerated.saved_by_fast_pinning(call);
+    owner->saved_by_run += given_.savings.saved_by_fast_pinning(call);
   }
 
   void see_transfer(const step& copy) {
-    const bool by_graph = given_.run.shows.addresses && copy.is(trace::event_kind::gpu_copy);
-    group* owner = by_graph ? likely_owner_of(copy.what.bytes) : owner_of(copy.what.address);
+    const bool by_graph = given_.recorded.shows.addresses && copy.is(trace::event_kind::gpu_copy);
+    pinning_line* owner = by_graph ? likely_owner_of(copy.what.bytes) : owner_of(copy.what.address);
     if (owner == nullptr) return;
     const machine::copy_costs& way = costs_of(copy.what.direction, given_.costs);
     const double pinned = way.pinned.seconds_for(copy.what.bytes);
@@ -135,8 +135,8 @@ class pin_unamortized_detector final : public detector {
     owner->gain += std::max(way.pageable.seconds_for(copy.what.bytes) - pinned, 0.0);
   }
 
-  group* owner_of(std::uint64_t address) {
-    if (!given_.run.shows.addresses) return groups_.empty() ? nullptr : &groups_.begin()->second;
+  pinning_line* owner_of(std::uint64_t address) {
+    if (!given_.recorded.shows.addresses) return lines_.empty() ? nullptr : &lines_.begin()->second;
     auto above = blocks_.upper_bound(address);
     if (above == blocks_.begin()) return nullptr;
     const auto& [start, block] = *--above;
@@ -144,12 +144,12 @@ class pin_unamortized_detector final : public detector {
   }
 
   // A graph's copies show only on the GPU, without an address. The tightest fit gets the credit.
-  group* likely_owner_of(std::uint64_t bytes) {
+  pinning_line* likely_owner_of(std::uint64_t bytes) {
     const auto fit = latest_by_size_.lower_bound(bytes);
     return fit != latest_by_size_.end() ? fit->second : nullptr;
   }
 
-  static void note_faultless(const group& pins, const char* verdict, result& out) {
+  static void note_faultless(const pinning_line& pins, const char* verdict, result& out) {
     out.seconds_saved_by_run += pins.saved_by_run;
     if (!matters(pins.calls.seconds(), out.totals)) return;
     std::string note =
@@ -161,8 +161,8 @@ class pin_unamortized_detector final : public detector {
     out.notes.push_back(std::move(note));
   }
 
-  [[nodiscard]] finding describe(const group& pins) const {
-    finding found = pins.calls.to_finding(given_.run, "pin-unamortized", title);
+  [[nodiscard]] finding describe(const pinning_line& pins) const {
+    finding found = pins.calls.to_finding(given_.recorded, "pin-unamortized", title);
     found.seconds_saved = std::max(found.seconds_lost - pins.gain, pins.saved_by_run);
     found.seconds_saved_by_run = pins.saved_by_run;
     found.evidence = {
@@ -195,7 +195,7 @@ class pin_unamortized_detector final : public detector {
         summary_pins_.seconds() < 2 * summary_copy_seconds_) {
       return;
     }
-    finding found = summary_pins_.to_finding(given_.run, "pin-unamortized", title);
+    finding found = summary_pins_.to_finding(given_.recorded, "pin-unamortized", title);
     found.suspected = true;
     found.evidence = {fmt::format("Pinning and unpinning {} took {}, and all copies together {}.",
                                   format_count(summary_pins_.count(), "buffer"),
@@ -212,16 +212,16 @@ class pin_unamortized_detector final : public detector {
       "keep the data pageable and move it with headrace::copy, or pin one small buffer and reuse "
       "it";
 
-  std::unordered_map<std::uint64_t, group> groups_;
+  std::unordered_map<std::uint64_t, pinning_line> lines_;
   std::map<std::uint64_t, pinned_block> blocks_;
-  std::map<std::uint64_t, group*> latest_by_size_;
-  tally summary_pins_ = given_.new_tally();
+  std::map<std::uint64_t, pinning_line*> latest_by_size_;
+  call_group summary_pins_ = given_.new_call_group();
   double summary_copy_seconds_ = 0;
 };
 
 }  // namespace
 
-std::unique_ptr<detector> detect_pin_unamortized(const subject& given) {
+std::unique_ptr<detector> detect_pin_unamortized(const analysis_input& given) {
   return std::make_unique<pin_unamortized_detector>(given);
 }
 

@@ -11,8 +11,8 @@ namespace {
 
 class pool_threshold_detector final : public detector {
  public:
-  explicit pool_threshold_detector(const subject& given)
-      : detector(given), calls_(given.new_tally()) {}
+  explicit pool_threshold_detector(const analysis_input& given)
+      : detector(given), calls_(given.new_call_group()) {}
 
   void see(const step& current) override {
     if (current.what.has(trace::flag::captured | trace::flag::failed)) return;
@@ -23,7 +23,8 @@ class pool_threshold_detector final : public detector {
 
   void conclude(result& out) override {
     if (cycles_ < fewest_cycles) return;
-    finding found = calls_.to_finding(given_.run, "pool-threshold", "A pool that keeps nothing");
+    finding found =
+        calls_.to_finding(given_.recorded, "pool-threshold", "A pool that keeps nothing");
     found.suspected = !sees_pools();
     found.seconds_saved = found.seconds_lost;
     const std::string each = format_seconds(found.seconds_lost / as_number(cycles_));
@@ -45,7 +46,7 @@ class pool_threshold_detector final : public detector {
   // Far more than taking a block that the pool still has, and less than mapping a new one.
   static constexpr double growth_seconds = 40e-6;
 
-  [[nodiscard]] bool sees_pools() const { return given_.run.process.has_value(); }
+  [[nodiscard]] bool sees_pools() const { return given_.recorded.process.has_value(); }
 
   void see_wait(const step& wait) {
     if (sees_pools() ? !wait.what.has(trace::flag::pool_shrank) : !freed_) return;
@@ -67,7 +68,7 @@ class pool_threshold_detector final : public detector {
     missing_bytes_ -= std::min(missing_bytes_, call.what.bytes);
   }
 
-  tally calls_;
+  call_group calls_;
   bool freed_ = false;
   std::optional<step> shrinking_;  // a wait that no allocation has followed yet
   std::uint64_t missing_bytes_ = 0;
@@ -77,7 +78,7 @@ class pool_threshold_detector final : public detector {
 
 }  // namespace
 
-std::unique_ptr<detector> detect_pool_threshold(const subject& given) {
+std::unique_ptr<detector> detect_pool_threshold(const analysis_input& given) {
   return std::make_unique<pool_threshold_detector>(given);
 }
 

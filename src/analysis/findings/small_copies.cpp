@@ -14,13 +14,13 @@ namespace {
 
 class small_copies_detector final : public detector {
  public:
-  explicit small_copies_detector(const subject& given)
-      : detector(given), copies_(given.new_tally()) {}
+  explicit small_copies_detector(const analysis_input& given)
+      : detector(given), copies_(given.new_call_group()) {}
 
   void see(const step& current) override {
     const trace::event& what = current.what;
-    const bool runs_kernel = current.is(given_.run.shows.calls ? trace::event_kind::launch
-                                                               : trace::event_kind::gpu_kernel);
+    const bool runs_kernel = current.is(
+        given_.recorded.shows.calls ? trace::event_kind::launch : trace::event_kind::gpu_kernel);
     if (runs_kernel) {
       if (const auto open = bursts_.find(what.thread); open != bursts_.end()) end(open->second);
     }
@@ -47,7 +47,7 @@ class small_copies_detector final : public detector {
   void conclude(result& out) override {
     for (auto& [thread, open] : bursts_) end(open);
     if (copies_.count() == 0) return conclude_from_summary(out);
-    finding found = copies_.to_finding(given_.run, "small-copies", title);
+    finding found = copies_.to_finding(given_.recorded, "small-copies", title);
     found.seconds_saved = std::max(found.seconds_lost - joined_seconds_, 0.0);
     found.evidence = {fmt::format("{}{} took {} each. They came in {} with no kernel in between.",
                                   format_count(copies_.count(), "copy", "copies"),
@@ -104,17 +104,17 @@ class small_copies_detector final : public detector {
          .fix = fix});
   }
 
-  tally copies_;
+  call_group copies_;
   std::unordered_map<std::uint32_t, burst> bursts_;  // by thread
   std::uint64_t ended_bursts_ = 0;
   double joined_seconds_ = 0;
-  tally summary_copies_ = given_.new_tally();
+  call_group summary_copies_ = given_.new_call_group();
   double call_seconds_ = 0;
 };
 
 }  // namespace
 
-std::unique_ptr<detector> detect_small_copies(const subject& given) {
+std::unique_ptr<detector> detect_small_copies(const analysis_input& given) {
   return std::make_unique<small_copies_detector>(given);
 }
 

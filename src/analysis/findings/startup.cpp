@@ -16,8 +16,8 @@ namespace {
 
 class startup_detector final : public detector {
  public:
-  explicit startup_detector(const subject& given)
-      : detector(given), calls_(given.new_tally()), flags_(given.run) {}
+  explicit startup_detector(const analysis_input& given)
+      : detector(given), calls_(given.new_call_group()), safety_(given.recorded) {}
 
   void see(const step& current) override {
     const trace::event& what = current.what;
@@ -28,7 +28,7 @@ class startup_detector final : public detector {
       first_call_ns_ = what.start_ns;
       first_thread_ = what.thread;
     }
-    flags_.see(current);
+    safety_.see(current);
     if (current.is(trace::event_kind::context_create) && !first_context_ns_) {
       first_context_ns_ = what.start_ns;
     }
@@ -40,7 +40,7 @@ class startup_detector final : public detector {
     }
     if (current.startup == 0) return;
     calls_.add(what, current.startup);
-    note_part(current, given_.run.names[what.name], to_seconds(what.duration_ns()));
+    note_part(current, given_.recorded.names[what.name], to_seconds(what.duration_ns()));
   }
 
   void see_total(const summary_step& total) override {
@@ -50,14 +50,14 @@ class startup_detector final : public detector {
   }
 
   void conclude(result& out) override {
-    if (given_.run.process && given_.accelerated.applies()) out.start = flags_.safe_settings();
+    if (given_.recorded.process && given_.savings.applies()) out.start = safety_.safe_settings();
     if (calls_.count() == 0) return;
-    finding found = calls_.to_finding(given_.run, "startup", "Start-up");
+    finding found = calls_.to_finding(given_.recorded, "startup", "Start-up");
     discount_background(found, out);
     if (found.seconds_lost < 1e-6) return;
     describe_parts(found);
     std::vector<std::string> fixes;
-    if (given_.run.process) {
+    if (given_.recorded.process) {
       predict(found, out, fixes);
     } else {
       found.evidence.emplace_back(
@@ -114,7 +114,7 @@ class startup_detector final : public detector {
   // A thread other than the main one that makes the first call, and only starts CUDA, is a warm-up.
   // It costs what the others still wait for it. One that comes later was most likely waited for.
   void discount_background(finding& found, result& out) {
-    if (first_thread_ == static_cast<std::uint32_t>(given_.run.process_id)) return;
+    if (first_thread_ == static_cast<std::uint32_t>(given_.recorded.process_id)) return;
     double awaited = 0;
     bool any_works = false;
     for (const auto& [thread, use] : threads_) {
@@ -122,7 +122,7 @@ class startup_detector final : public detector {
       any_works = any_works || use.works;
     }
     const double starting = init_seconds_ + context_seconds_;
-    if (!given_.run.process || !any_works || awaited >= starting * 0.99) return;
+    if (!given_.recorded.process || !any_works || awaited >= starting * 0.99) return;
     in_background_ = true;
     init_seconds_ *= awaited / starting;
     context_seconds_ *= awaited / starting;
@@ -171,7 +171,7 @@ class startup_detector final : public detector {
         .between = to_seconds(first_context_ns_.value_or(0) - first_call_ns) - init_seconds_,
         .context = context_seconds_,
         .in_background = in_background_};
-    const double by_warming = predict_start_gains({given_, flags_, times}, found, out);
+    const double by_warming = predict_start_gains({given_, safety_, times}, found, out);
     if (!out.run_flags.empty()) {
       fixes.push_back(fmt::format("headrace run {}.", fmt::join(out.run_flags, " ")));
     }
@@ -191,7 +191,7 @@ class startup_detector final : public detector {
       return;
     }
     const int capability =
-        given_.run.devices.empty() ? 0 : given_.run.devices[0].compute_capability;
+        given_.recorded.devices.empty() ? 0 : given_.recorded.devices[0].compute_capability;
     fixes.push_back(fmt::format("Build with -arch={}, so that no PTX is compiled at run time.",
                                 capability > 0 ? fmt::format("sm_{}", capability) : "native"));
   }
@@ -199,8 +199,8 @@ class startup_detector final : public detector {
   void name_causes(finding& found, const totals& sums, std::vector<std::string>& fixes) const {
     const bool compiles = matters(jit_seconds_, sums);
     if (compiles) name_compiling(found, fixes);
-    if (!given_.run.process) return;
-    const trace::process_facts& process = *given_.run.process;
+    if (!given_.recorded.process) return;
+    const trace::process_facts& process = *given_.recorded.process;
     const auto set_to = [&](const char* name, const char* value) {
       const auto setting = process.cuda_settings.find(name);
       return setting != process.cuda_settings.end() && setting->second == value;
@@ -216,7 +216,7 @@ class startup_detector final : public detector {
           "Persistence mode is off, so the driver may set the GPU up anew for each process.");
       fixes.emplace_back("Have nvidia-persistenced run on this machine.");
     }
-    const int used = flags_.used_devices();
+    const int used = safety_.used_devices();
     if (used > 0 && process.visible_devices > used) {
       found.evidence.push_back(fmt::format("The driver started {} GPUs, and the program used {}.",
                                            process.visible_devices, used));
@@ -224,8 +224,8 @@ class startup_detector final : public detector {
     }
   }
 
-  tally calls_;
-  start_flags flags_;
+  call_group calls_;
+  start_safety safety_;
   double init_seconds_ = 0;
   double context_seconds_ = 0;
   double module_seconds_ = 0;
@@ -243,7 +243,7 @@ class startup_detector final : public detector {
 
 }  // namespace
 
-std::unique_ptr<detector> detect_startup(const subject& given) {
+std::unique_ptr<detector> detect_startup(const analysis_input& given) {
   return std::make_unique<startup_detector>(given);
 }
 

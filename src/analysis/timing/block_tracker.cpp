@@ -16,18 +16,18 @@ bool is_pooled(const step& current) {
 
 }  // namespace
 
-void block_ledger::spare_blocks::add(double seconds) {
+void block_tracker::spare_blocks::add(double seconds) {
   ++count;
   release_seconds += seconds;
 }
 
-double block_ledger::spare_blocks::take() {
+double block_tracker::spare_blocks::take() {
   const double share = release_seconds / static_cast<double>(count--);
   release_seconds -= share;
   return share;
 }
 
-void block_ledger::note(step& current) {
+void block_tracker::note(step& current) {
   if (current.what.has(trace::flag::failed | trace::flag::null_pointer | trace::flag::captured)) {
     return;
   }
@@ -45,7 +45,7 @@ void block_ledger::note(step& current) {
   }
 }
 
-block_ledger::spares& block_ledger::spares_for(const step& current) {
+block_tracker::spares& block_tracker::spares_for(const step& current) {
   if (current.is(event_kind::host_register) || current.is(event_kind::host_unregister)) {
     return spares_[3];
   }
@@ -54,12 +54,12 @@ block_ledger::spares& block_ledger::spares_for(const step& current) {
   return spares_[current.what.memory == memory_kind::managed && current.what.address != 0 ? 1 : 0];
 }
 
-std::uint64_t& block_ledger::held_bytes(memory_kind memory) {
+std::uint64_t& block_tracker::held_bytes(memory_kind memory) {
   if (memory == memory_kind::pinned) return held_.pinned_bytes;
   return memory == memory_kind::managed ? held_.managed_bytes : held_.device_bytes;
 }
 
-void block_ledger::allocated(step& current) {
+void block_tracker::allocated(step& current) {
   const trace::event& call = current.what;
   if (call.address != 0 && live_.size() < most_live_blocks) {
     // The address is still listed if its context was destroyed with the block in it.
@@ -85,7 +85,7 @@ void block_ledger::allocated(step& current) {
   if (match->second.count == 0) freed.by_size.erase(match);
 }
 
-void block_ledger::released(step& current) {
+void block_tracker::released(step& current) {
   trace::event& call = current.what;
   block freed_block;
   if (const auto known = live_.find(call.address); known != live_.end()) {

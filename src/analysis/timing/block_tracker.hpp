@@ -10,7 +10,7 @@
 namespace headrace::analysis {
 
 /// Follows blocks from allocation to free, to tell which allocations repeat earlier ones.
-class block_ledger {
+class block_tracker {
  public:
   /// Gives a free its block's size and kind, and an allocation its `reuse`.
   void note(step& current);

@@ -26,7 +26,7 @@ std::int64_t usual_cost(const lookahead& window) {
 
 }  // namespace
 
-std::int64_t startup_spotter::startup_in(const lookahead& window, std::int64_t busy_ns) {
+std::int64_t hidden_startup::startup_in(const lookahead& window, std::int64_t busy_ns) {
   const joined_event& call = window[0];
   const bool slow = busy_ns >= hidden_startup_ns;
   if (is_startup_call(call.what.kind)) {
@@ -47,12 +47,12 @@ std::int64_t startup_spotter::startup_in(const lookahead& window, std::int64_t b
   return loads_module ? busy_ns : context_ns;
 }
 
-std::int64_t startup_spotter::context_in(const lookahead& window, std::int64_t busy_ns) {
+std::int64_t hidden_startup::context_in(const lookahead& window, std::int64_t busy_ns) {
   const trace::event& call = window[0].what;
   const bool slow = busy_ns >= hidden_startup_ns;
   if (call.kind == event_kind::other_call) {
     // Whether `cudaSetDevice` and its like make the context depends on the CUDA version.
-    if (slow && trace::needs_context(run_.names[call.name])) context_pending_ = false;
+    if (slow && trace::needs_context(recorded_.names[call.name])) context_pending_ = false;
     return slow ? busy_ns : 0;
   }
   context_pending_ = false;
@@ -66,8 +66,8 @@ std::int64_t startup_spotter::context_in(const lookahead& window, std::int64_t b
     case event_kind::pool_allocate:
       break;
     default:
-      // In a trace of part of a run, this may be a wait for work from before it.
-      if (!run_.shows.from_process_start) return 0;
+      // In a trace of part of a process, this may be a wait for work from before it.
+      if (!recorded_.shows.from_process_start) return 0;
   }
   const std::int64_t excess = busy_ns - std::max(usual_cost(window), window[0].gpu_busy_ns);
   return excess >= hidden_startup_ns ? excess : 0;

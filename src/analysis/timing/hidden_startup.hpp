@@ -1,5 +1,10 @@
 #pragma once
 
+// Note [Hidden start-up]
+//
+// The runtime makes its context in the first call that needs one, and the driver loads a kernel's
+// module in its first launch. Most profilers bill both to that call.
+
 #include <cstdint>
 #include <unordered_set>
 
@@ -16,14 +21,11 @@ constexpr bool is_startup_call(trace::event_kind kind) {
          kind == trace::event_kind::module_load || kind == trace::event_kind::jit;
 }
 
-/// Finds start-up inside calls that are named for something else.
-///
-/// The runtime makes its context in the first call that needs one, and the driver loads a kernel's
-/// module in its first launch. Most profilers bill both to that call.
-class startup_spotter {
+/// Finds start-up inside calls that are named for something else. See Note [Hidden start-up].
+class hidden_startup {
  public:
-  explicit startup_spotter(const trace::recording& run)
-      : run_(run), context_pending_(!run.shows.startup_calls) {}
+  explicit hidden_startup(const trace::recording& recorded)
+      : recorded_(recorded), context_pending_(!recorded.shows.startup_calls) {}
 
   /// The start-up in the window's oldest event, a call that spent `busy_ns` other than waiting.
   std::int64_t startup_in(const lookahead& window, std::int64_t busy_ns);
@@ -31,7 +33,7 @@ class startup_spotter {
  private:
   std::int64_t context_in(const lookahead& window, std::int64_t busy_ns);
 
-  const trace::recording& run_;
+  const trace::recording& recorded_;
   bool context_pending_;
   std::unordered_set<std::uint64_t> launched_kernels_;
 };

@@ -21,7 +21,7 @@ bool is_gpu_work(event_kind kind) {
          kind == event_kind::gpu_fill;
 }
 
-void marry(joined_event& call, joined_event& activity) {
+void join_halves(joined_event& call, joined_event& activity) {
   const trace::event& ran = activity.what;
   if (!call.has_partner) {
     call.gpu_start_ns = ran.start_ns;
@@ -63,11 +63,11 @@ void lookahead::push(const trace::event& next) {
   joined_event& earlier = slots_[entry];
   const bool matches = entry != slot && earlier.what.correlation == next.correlation;
   if (starts_activity(next.kind)) {
-    if (matches && is_gpu_work(earlier.what.kind)) marry(added, earlier);
+    if (matches && is_gpu_work(earlier.what.kind)) join_halves(added, earlier);
     entry = static_cast<std::uint32_t>(slot);
   } else if (is_gpu_work(next.kind)) {
     if (matches && starts_activity(earlier.what.kind)) {
-      marry(earlier, added);
+      join_halves(earlier, added);
     } else {
       // Two clocks never agree exactly, so its call may be about to come.
       entry = static_cast<std::uint32_t>(slot);

@@ -1,5 +1,11 @@
 #pragma once
 
+// Note [Looking ahead]
+//
+// What a call meant shows only later: its copy runs on the GPU after it, and the kernel that it
+// waits for can start while it waits. So each event is held back until the window has passed over
+// it. The window is far longer than the driver's queues, which bound how late activity can be.
+
 #include <cstdint>
 #include <vector>
 
@@ -19,11 +25,7 @@ struct joined_event {
   bool sized_by_gpu = false;
 };
 
-/// A window over events in time order.
-///
-/// What a call meant shows only later: its copy runs on the GPU after it, and the kernel that it
-/// waits for can start while it waits. So each event is held back until the window has passed over
-/// it. The window is far longer than the driver's queues, which bound how late activity can be.
+/// A window over events in time order. See Note [Looking ahead].
 class lookahead {
  public:
   explicit lookahead(std::uint64_t expected_events);

@@ -79,10 +79,10 @@ void add_call_row(const summary_step& each, result& out) {
 
 }  // namespace
 
-std::vector<summary_step> settle_summary(const trace::recording& run, result& out) {
+std::vector<summary_step> split_summary(const trace::recording& recorded, result& out) {
   totals& sums = out.totals;
   std::vector<summary_step> steps;
-  for (const trace::summary_row& row : run.summary) {
+  for (const trace::summary_row& row : recorded.summary) {
     step sum{
         {.bytes = row.bytes, .kind = row.kind, .memory = row.memory, .direction = row.direction}};
     (trace::is_call(row.kind) ? sum.own : sum.gpu_seconds) = sane(row.total_seconds);
@@ -101,12 +101,12 @@ std::vector<summary_step> settle_summary(const trace::recording& run, result& ou
   find_waits(steps, sums.gpu_kernel_seconds, sums.gpu_copy_seconds);
   time_split& split = sums.split;
   const bool has_call_rows = std::ranges::any_of(
-      run.summary, [](const trace::summary_row& row) { return trace::is_call(row.kind); });
-  if (has_call_rows && !run.shows.timeline) split = {};
+      recorded.summary, [](const trace::summary_row& row) { return trace::is_call(row.kind); });
+  if (has_call_rows && !recorded.shows.timeline) split = {};
   for (const summary_step& each : steps) {
     if (trace::is_call(each.sum.what.kind)) add_call_row(each, out);
   }
-  if (!has_call_rows && run.events.empty()) {
+  if (!has_call_rows && recorded.events.empty()) {
     split.kernel_wait = sums.gpu_kernel_seconds;
     split.copies = sums.gpu_copy_seconds;
   }

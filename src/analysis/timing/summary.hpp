@@ -15,6 +15,6 @@ struct summary_step {
 };
 
 /// Divides the time of a trace's summary rows as far as totals allow, and adds it to `out`.
-std::vector<summary_step> settle_summary(const trace::recording& run, result& out);
+std::vector<summary_step> split_summary(const trace::recording& recorded, result& out);
 
 }  // namespace headrace::analysis

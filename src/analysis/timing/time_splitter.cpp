@@ -23,13 +23,13 @@ bool woke_late(const trace::event& call, std::int64_t kernel_wait_ns, std::int64
          to_seconds(own_ns) > 2e-3 + static_cast<double>(call.bytes) / 1e8;
 }
 
-span bounds_of(const trace::recording& run) {
+span bounds_of(const trace::recording& recorded) {
   const auto clamped = [](std::int64_t ns) {
     return std::clamp(ns, -trace::time_limit_ns, trace::time_limit_ns);
   };
-  span bounds{run.events.first_ns(), run.events.last_ns()};
-  if (run.start_ns) bounds.start_ns = std::min(bounds.start_ns, clamped(*run.start_ns));
-  if (run.end_ns) bounds.end_ns = std::max(bounds.end_ns, clamped(*run.end_ns));
+  span bounds{recorded.events.first_ns(), recorded.events.last_ns()};
+  if (recorded.start_ns) bounds.start_ns = std::min(bounds.start_ns, clamped(*recorded.start_ns));
+  if (recorded.end_ns) bounds.end_ns = std::max(bounds.end_ns, clamped(*recorded.end_ns));
   return bounds;
 }
 
@@ -63,24 +63,24 @@ void count_transfer(totals& sums, const trace::event& copy, std::uint64_t count)
   }
 }
 
-accountant::accountant(const trace::recording& run)
-    : run_(run), bounds_(bounds_of(run)), startup_(run) {}
+time_splitter::time_splitter(const trace::recording& recorded)
+    : recorded_(recorded), bounds_(bounds_of(recorded)), startup_(recorded) {}
 
-bool accountant::settle(const lookahead& window, step& settled) {
+bool time_splitter::split_oldest(const lookahead& window, step& made) {
   const joined_event& oldest = window[0];
-  settled = {oldest.what};
+  made = {oldest.what};
   if (!trace::is_call(oldest.what.kind)) {
-    settle_activity(oldest, settled);
+    split_activity(oldest, made);
     return true;
   }
   if (is_nested(oldest.what)) return false;
-  settled.gpu_seconds = to_seconds(oldest.gpu_busy_ns);
-  settled.gpu_end_ns = oldest.gpu_end_ns;
-  settle_call(window, settled);
+  made.gpu_seconds = to_seconds(oldest.gpu_busy_ns);
+  made.gpu_end_ns = oldest.gpu_end_ns;
+  split_call(window, made);
   return true;
 }
 
-bool accountant::is_nested(const trace::event& call) {
+bool time_splitter::is_nested(const trace::event& call) {
   if (call.thread == 0) return false;
   const auto [last, is_first] = last_end_by_thread_.try_emplace(call.thread, call.end_ns);
   if (!is_first && call.start_ns < last->second && call.end_ns <= last->second) return true;
@@ -88,11 +88,12 @@ bool accountant::is_nested(const trace::event& call) {
   return false;
 }
 
-accountant::wait_parts accountant::waits_in(const lookahead& window, const step& call) const {
+time_splitter::wait_parts time_splitter::waits_in(const lookahead& window, const step& call) const {
   const trace::event& what = call.what;
   if (what.has(trace::flag::wait_measured)) return {what.waited_ns, 0};
-  const bool gpu_known = run_.shows.gpu_activity &&
-                         what.start_ns < run_.gpu_activity_end_ns.value_or(trace::time_limit_ns);
+  const bool gpu_known =
+      recorded_.shows.gpu_activity &&
+      what.start_ns < recorded_.gpu_activity_end_ns.value_or(trace::time_limit_ns);
   if (!gpu_known) return {call.is_wait() ? what.duration_ns() : 0, 0};
 
   std::int64_t until = what.end_ns;
@@ -118,9 +119,9 @@ accountant::wait_parts accountant::waits_in(const lookahead& window, const step&
   return {kernels, any_work - kernels};
 }
 
-bool accountant::is_unexplained(const step& call, std::int64_t own_ns) const {
+bool time_splitter::is_unexplained(const step& call, std::int64_t own_ns) const {
   // A crash loses the GPU's last activity, and with it the proof of what a call waited for.
-  if (call.what.start_ns >= run_.gpu_activity_end_ns.value_or(trace::time_limit_ns) &&
+  if (call.what.start_ns >= recorded_.gpu_activity_end_ns.value_or(trace::time_limit_ns) &&
       kernel_may_run_ && !call.what.has(trace::flag::wait_measured) &&
       (call.is(event_kind::release) || call.unpins() || call.is(event_kind::copy))) {
     return true;
@@ -129,10 +130,10 @@ bool accountant::is_unexplained(const step& call, std::int64_t own_ns) const {
   // kernels, waiting for another thread's lock or for another process's work.
   const bool on_device = (call.is(event_kind::allocate) || call.is(event_kind::release)) &&
                          !call.pins() && !call.unpins();
-  return on_device && !run_.shows.addresses && own_ns > longest_allocation_ns;
+  return on_device && !recorded_.shows.addresses && own_ns > longest_allocation_ns;
 }
 
-void accountant::settle_call(const lookahead& window, step& call) {
+void time_splitter::split_call(const lookahead& window, step& call) {
   const trace::event& what = call.what;
   const wait_parts waits = waits_in(window, call);
   const std::int64_t waited_ns = waits.kernels + waits.copies;
@@ -160,14 +161,14 @@ void accountant::settle_call(const lookahead& window, step& call) {
   }
   call.is_transfer = what.kind == event_kind::copy && crosses_the_bus(what) &&
                      !what.has(trace::flag::failed | trace::flag::captured) &&
-                     (run_.shows.addresses || window[0].has_partner || what.bytes > 0);
+                     (recorded_.shows.addresses || window[0].has_partner || what.bytes > 0);
   if (call.is_transfer) count_transfer(totals_, what, 1);
-  if (what.kind == event_kind::launch && !run_.shows.gpu_activity) ++totals_.kernels;
+  if (what.kind == event_kind::launch && !recorded_.shows.gpu_activity) ++totals_.kernels;
   blocks_.note(call);
   if (what.kind == event_kind::launch) kernel_may_run_ = true;
   if (what.kind == event_kind::device_wait || what.kind == event_kind::release)
     kernel_may_run_ = false;
-  if (run_.shows.allocation_sizes) sample_memory(what.start_ns);
+  if (recorded_.shows.allocation_sizes) sample_memory(what.start_ns);
 
   time_split& split = totals_.split;
   split.startup += call.startup;
@@ -185,7 +186,7 @@ void accountant::settle_call(const lookahead& window, step& call) {
   copy_wait_seconds_ += call.copy_wait;
 }
 
-void accountant::settle_activity(const joined_event& activity, step& settled) {
+void time_splitter::split_activity(const joined_event& activity, step& made) {
   const trace::event& ran = activity.what;
   const double seconds = to_seconds(ran.duration_ns());
   if (ran.kind == event_kind::gpu_kernel) {
@@ -194,13 +195,13 @@ void accountant::settle_activity(const joined_event& activity, step& settled) {
   } else if (ran.kind == event_kind::gpu_copy) {
     totals_.gpu_copy_seconds += seconds;
     // Our own calls carry their sizes, so all but a graph's copies have been counted there.
-    settled.is_transfer = crosses_the_bus(ran) && !activity.has_partner &&
-                          (!run_.shows.addresses || ran.has(trace::flag::captured));
-    if (settled.is_transfer) count_transfer(totals_, ran, 1);
+    made.is_transfer = crosses_the_bus(ran) && !activity.has_partner &&
+                       (!recorded_.shows.addresses || ran.has(trace::flag::captured));
+    if (made.is_transfer) count_transfer(totals_, ran, 1);
   } else {
     return;
   }
-  if (run_.shows.calls) return;
+  if (recorded_.shows.calls) return;
   // With no calls in the trace, the GPU's time has to stand for the host's.
   in_any_call_.forget_before(ran.start_ns);
   const double added = to_seconds(in_any_call_.add(ran.start_ns, ran.end_ns));
@@ -208,7 +209,7 @@ void accountant::settle_activity(const joined_event& activity, step& settled) {
   (ran.kind == event_kind::gpu_kernel ? kernel_wait_seconds_ : copy_wait_seconds_) += added;
 }
 
-void accountant::sample_memory(std::int64_t time_ns) {
+void time_splitter::sample_memory(std::int64_t time_ns) {
   memory_sample now = blocks_.held();
   const auto amounts = [](const memory_sample& sample) {
     return std::array{sample.device_bytes, sample.pinned_bytes, sample.managed_bytes};
@@ -229,7 +230,7 @@ void accountant::sample_memory(std::int64_t time_ns) {
   memory_.back() = now;
 }
 
-void accountant::close(result& out) {
+void time_splitter::close(result& out) {
   time_split& split = totals_.split;
   const double working = split.startup + split.allocation + split.pinning + split.copies +
                          split.other_calls + recorder_seconds_;
@@ -241,14 +242,14 @@ void accountant::close(result& out) {
   const double traced = to_seconds(bounds_.end_ns - bounds_.start_ns);
   split.outside_cuda = std::max(traced - in_calls_seconds_, 0.0);
   totals_.wall_seconds = traced - recorder_seconds_;
-  totals_.wall_known = run_.start_ns && run_.end_ns;
-  totals_.events = run_.events.size();
+  totals_.wall_known = recorded_.start_ns && recorded_.end_ns;
+  totals_.events = recorded_.events.size();
 
   out.totals = totals_;
   out.bounds = bounds_;
   out.memory = std::move(memory_);
   for (auto& [name, cost] : calls_by_name_) {
-    cost.name = run_.names[name];
+    cost.name = recorded_.names[name];
     out.calls.push_back(std::move(cost));
   }
 }

@@ -1,5 +1,12 @@
 #pragma once
 
+// Note [Counting time once]
+//
+// Each call's time is divided into start-up, waiting for earlier GPU work, and its own cost. When
+// several threads are in calls at once, a moment is counted for the earliest call that is not
+// waiting. It counts as waiting only if no thread works, so one thread's long wait does not hide
+// another's allocations. Findings take disjoint parts, so none of them counts a second twice.
+
 #include <cstdint>
 #include <unordered_map>
 #include <vector>
@@ -18,17 +25,14 @@ double& own_part(time_split& split, const step& call);
 /// Adds a transfer's bytes to the totals, as `count` copies.
 void count_transfer(totals& sums, const trace::event& copy, std::uint64_t count);
 
-/// Divides each event's time into a `step`, and keeps the totals.
-///
-/// Where threads overlap, a moment goes to the first call that works in it. It counts as waiting
-/// only if no thread works, so one thread's long wait does not hide another's allocations.
-class accountant {
+/// Divides each event's time into a `step`, and keeps the totals. See Note [Counting time once].
+class time_splitter {
  public:
-  explicit accountant(const trace::recording& run);
+  explicit time_splitter(const trace::recording& recorded);
 
-  /// Settles the window's oldest event. False for one that is part of another, and is to be
+  /// Divides the window's oldest event. False for one that is part of another, and is to be
   /// skipped.
-  bool settle(const lookahead& window, step& settled);
+  bool split_oldest(const lookahead& window, step& made);
 
   /// Fills in `totals`, `bounds`, `calls` and `memory`.
   void close(result& out);
@@ -42,14 +46,14 @@ class accountant {
   [[nodiscard]] bool is_nested(const trace::event& call);
   [[nodiscard]] wait_parts waits_in(const lookahead& window, const step& call) const;
   [[nodiscard]] bool is_unexplained(const step& call, std::int64_t own_ns) const;
-  void settle_call(const lookahead& window, step& call);
-  void settle_activity(const joined_event& activity, step& settled);
+  void split_call(const lookahead& window, step& call);
+  void split_activity(const joined_event& activity, step& made);
   void sample_memory(std::int64_t time_ns);
 
-  const trace::recording& run_;
+  const trace::recording& recorded_;
   span bounds_;
-  startup_spotter startup_;
-  block_ledger blocks_;
+  hidden_startup startup_;
+  block_tracker blocks_;
   busy_time in_any_call_;
   time_claims working_;
   std::unordered_map<std::uint32_t, std::int64_t> last_end_by_thread_;

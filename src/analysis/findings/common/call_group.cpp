@@ -21,7 +21,7 @@ auto place_of(const trace::frame& where) {
 
 }  // namespace
 
-void tally::add(const trace::event& call, double seconds) {
+void call_group::add(const trace::event& call, double seconds) {
   add_total(1, seconds, call.bytes);
   add_span({call.start_ns, call.end_ns});
   if (call.stack == 0) return;
@@ -30,13 +30,13 @@ void tally::add(const trace::event& call, double seconds) {
   of_stack.seconds += seconds;
 }
 
-void tally::add_total(std::uint64_t count, double seconds, std::uint64_t bytes) {
+void call_group::add_total(std::uint64_t count, double seconds, std::uint64_t bytes) {
   count_ += count;
   seconds_ += seconds;
   bytes_ += bytes;
 }
 
-void tally::add(const tally& other) {
+void call_group::add(const call_group& other) {
   add_total(other.count_, other.seconds_, other.bytes_);
   for (const auto& [stack, added] : other.by_stack_) {
     by_stack_[stack].calls += added.calls;
@@ -48,7 +48,7 @@ void tally::add(const tally& other) {
   for (const span& each : both) add_span(each);
 }
 
-void tally::add_span(span added) {
+void call_group::add_span(span added) {
   if (spans_.empty() || added.start_ns - spans_.back().end_ns > span_gap_ns_) {
     spans_.push_back(added);
   } else {
@@ -56,19 +56,22 @@ void tally::add_span(span added) {
   }
 }
 
-finding tally::to_finding(const trace::recording& run, const char* id, const char* title) const {
+finding call_group::to_finding(const trace::recording& recorded, const char* id,
+                               const char* title) const {
   return {.id = id,
           .title = title,
           .seconds_lost = seconds_,
-          .sites = sites_sharing(run, seconds_),
+          .sites = sites_sharing(recorded, seconds_),
           .spans = spans_};
 }
 
-std::vector<site> tally::sites_sharing(const trace::recording& run, double seconds) const {
+std::vector<site> call_group::sites_sharing(const trace::recording& recorded,
+                                            double seconds) const {
   const double scale = seconds_ > 0 ? seconds / seconds_ : 0;
   std::map<decltype(place_of({})), site> places;
   for (const auto& [stack, of_stack] : by_stack_) {
-    const trace::frame* where = stack < run.stacks.size() ? user_frame(run.stacks[stack]) : nullptr;
+    const trace::frame* where =
+        stack < recorded.stacks.size() ? user_frame(recorded.stacks[stack]) : nullptr;
     if (where == nullptr) continue;
     site& place = places.try_emplace(place_of(*where), site{*where}).first->second;
     place.calls += of_stack.calls;

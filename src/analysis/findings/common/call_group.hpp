@@ -10,14 +10,14 @@
 namespace headrace::analysis {
 
 /// The calls behind a finding: how many, how long, where in the code and when.
-class tally {
+class call_group {
  public:
   /// Spans closer than `span_gap_ns` are joined.
-  explicit tally(std::int64_t span_gap_ns) : span_gap_ns_(span_gap_ns) {}
+  explicit call_group(std::int64_t span_gap_ns) : span_gap_ns_(span_gap_ns) {}
 
   void add(const trace::event& call, double seconds);
   void add_total(std::uint64_t count, double seconds, std::uint64_t bytes);
-  void add(const tally& other);
+  void add(const call_group& other);
 
   [[nodiscard]] std::uint64_t count() const { return count_; }
   [[nodiscard]] double seconds() const { return seconds_; }
@@ -25,11 +25,12 @@ class tally {
   [[nodiscard]] std::uint64_t mean_bytes() const { return count_ > 0 ? bytes_ / count_ : 0; }
 
   /// A finding with `seconds_lost`, `sites` and `spans` from these calls.
-  [[nodiscard]] finding to_finding(const trace::recording& run, const char* id,
+  [[nodiscard]] finding to_finding(const trace::recording& recorded, const char* id,
                                    const char* title) const;
 
   /// The sites alone, with `seconds` shared among them in proportion to what was added.
-  [[nodiscard]] std::vector<site> sites_sharing(const trace::recording& run, double seconds) const;
+  [[nodiscard]] std::vector<site> sites_sharing(const trace::recording& recorded,
+                                                double seconds) const;
 
  private:
   struct share {

@@ -21,7 +21,7 @@ void churn_detector::see(const step& current) {
   repeats_.add(current.what, current.own + current.reuse.release_seconds);
   if (repeated_sizes_.size() == most_sizes) repeated_sizes_.clear();
   const bool first = repeated_sizes_.insert(current.what.bytes).second;
-  saved_by_run_ += given_.accelerated.saved_on_repeat(current, first);
+  saved_by_run_ += given_.savings.saved_on_repeat(current, first);
 }
 
 void churn_detector::see_total(const summary_step& total) {
@@ -39,10 +39,10 @@ std::optional<finding> churn_detector::measure_churn(const char* id, const char*
     };
     repeats_.add_total(pairs - 1, share(made_) + share(unmade_), 0);
   }
-  const bool blind = !given_.run.shows.allocation_sizes;
+  const bool blind = !given_.recorded.shows.allocation_sizes;
   if (repeats_.count() < (blind ? fewest_blind_repeats : fewest_repeats)) return std::nullopt;
 
-  finding found = repeats_.to_finding(given_.run, id, title);
+  finding found = repeats_.to_finding(given_.recorded, id, title);
   found.suspected = pairs >= fewest_summary_pairs;
   found.seconds_saved = found.seconds_lost;
   found.seconds_saved_by_run = saved_by_run_;

@@ -10,7 +10,8 @@ namespace headrace::analysis {
 /// What `alloc-churn` and `pin-churn` share: allocations that repeat a block freed before.
 class churn_detector : public detector {
  public:
-  explicit churn_detector(const subject& given) : detector(given), repeats_(given.new_tally()) {}
+  explicit churn_detector(const analysis_input& given)
+      : detector(given), repeats_(given.new_call_group()) {}
 
   void see(const step& current) override;
   void see_total(const summary_step& total) final;
@@ -22,7 +23,7 @@ class churn_detector : public detector {
   /// The finding with its figures, but not its words; nothing if there was no churn.
   std::optional<finding> measure_churn(const char* id, const char* title);
 
-  [[nodiscard]] const tally& repeats() const { return repeats_; }
+  [[nodiscard]] const call_group& repeats() const { return repeats_; }
 
  private:
   struct row_sum {
@@ -30,7 +31,7 @@ class churn_detector : public detector {
     double seconds = 0;
   };
 
-  tally repeats_;
+  call_group repeats_;
   std::unordered_set<std::uint64_t> repeated_sizes_;
   double saved_by_run_ = 0;
   row_sum made_;

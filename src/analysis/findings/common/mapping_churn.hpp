@@ -14,16 +14,16 @@ namespace headrace::analysis {
 /// time of all five is shared among the blocks evenly.
 class mapping_churn {
  public:
-  explicit mapping_churn(tally empty) : repeats_(std::move(empty)) {}
+  explicit mapping_churn(call_group empty) : repeats_(std::move(empty)) {}
 
   void see(const step& current);
 
   /// Creations of a size that had been released before. Each counts as one second.
-  [[nodiscard]] const tally& repeats() const { return repeats_; }
+  [[nodiscard]] const call_group& repeats() const { return repeats_; }
   [[nodiscard]] double seconds_lost() const;
 
  private:
-  tally repeats_;
+  call_group repeats_;
   std::uint64_t created_ = 0;
   double seconds_ = 0;
   std::unordered_map<std::uint64_t, std::uint64_t> bytes_by_handle_;
