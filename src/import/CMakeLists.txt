@@ -7,5 +7,11 @@ if(HEADRACE_STATIC_IMPORTERS)
   set(libraries ${HEADRACE_SQLITE_ARCHIVE} ${HEADRACE_ZLIB_ARCHIVE} m)
 endif()
 
+# Where GNU libiconv is installed, as under conda, its header takes the place of the C library's.
+find_library(HEADRACE_ICONV_LIBRARY iconv)
+if(HEADRACE_ICONV_LIBRARY)
+  list(APPEND libraries ${HEADRACE_ICONV_LIBRARY})
+endif()
+
 headrace_layer(import USES os trace PRIVATE_LINKS ${libraries} nlohmann_json::nlohmann_json)
 target_include_directories(headrace_import PRIVATE ${SQLite3_INCLUDE_DIRS} ${ZLIB_INCLUDE_DIRS})

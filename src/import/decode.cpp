@@ -2,8 +2,11 @@
 
 #define ZLIB_CONST
 #include <fmt/format.h>
+#include <iconv.h>
 #include <zlib.h>
 
+#include <cerrno>
+#include <cstdint>
 #include <memory>
 
 #include "import/limits.hpp"
@@ -49,7 +52,7 @@ class gzip_reader {
     read_ += next.size() - stream_.avail_in;
     if (status == Z_STREAM_END) {
       // `cat a.gz b.gz` is a gzip file too.
-      ended_ = !packed_.peek(gzip_magic.size()).starts_with(gzip_magic);
+      ended_ = !is_gzip(packed_);
       inflateReset(&stream_);
     } else if (status == Z_BUF_ERROR) {
       throw trace::format_error("the gzip data is cut short; copy the file again");
@@ -66,64 +69,44 @@ class gzip_reader {
   bool ended_ = false;
 };
 
-char* put_utf8(char* out, char32_t code) {
-  const unsigned more = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  constexpr unsigned char leads[] = {0, 0xc0, 0xe0, 0xf0};
-  *out++ = static_cast<char>(leads[more] | code >> (6 * more));
-  for (unsigned left = more; left-- > 0;) {
-    *out++ = static_cast<char>(0x80U | (code >> (6 * left) & 0x3fU));
+// The byte-order mark tells `iconv` the order.
+input from_utf16(input wide) {
+  auto* const opened = iconv_open("UTF-8", "UTF-16");
+  if (reinterpret_cast<std::intptr_t>(opened) == -1) {
+    throw trace::format_error("it is UTF-16, which the C library cannot convert; save it as UTF-8");
   }
-  return out;
-}
-
-input from_utf16(input wide, bool big_endian) {
-  return input([wide = std::move(wide), big_endian](std::span<char> into) mutable {
+  const std::shared_ptr<void> converter(opened, iconv_close);
+  return input([wide = std::move(wide), converter](std::span<char> into) mutable {
+    constexpr std::size_t mark_and_longest_character = 6;
+    const std::string_view next = wide.peek(mark_and_longest_character);
+    char* in = const_cast<char*>(next.data());
     char* out = into.data();
-    while (out + 4 <= into.data() + into.size()) {
-      const std::string_view next = wide.peek(4);
-      if (next.size() < 2) break;
-      const auto unit = [&](std::size_t at) -> char32_t {
-        const auto high = static_cast<unsigned char>(next[at + (big_endian ? 0 : 1)]);
-        return high * 256U + static_cast<unsigned char>(next[at + (big_endian ? 1 : 0)]);
-      };
-      char32_t code = unit(0);
-      const bool pair = code >> 10U == 0x36 && next.size() >= 4 && unit(2) >> 10U == 0x37;
-      if (pair) code = 0x10000 + ((code & 0x3ffU) << 10U | (unit(2) & 0x3ffU));
-      out = put_utf8(out, code >> 11U == 0x1b ? U'\ufffd' : code);
-      wide.skip(pair ? 4 : 2);
+    std::size_t unread = next.size();
+    std::size_t room = into.size();
+    if (iconv(converter.get(), &in, &unread, &out, &room) == SIZE_MAX && errno == EILSEQ) {
+      throw trace::format_error("its UTF-16 text is damaged; save it again, as UTF-8");
     }
-    return static_cast<std::size_t>(out - into.data());
+    wide.skip(next.size() - unread);
+    return into.size() - room;
   });
-}
-
-// Without a mark, UTF-16 shows by the zero in every other byte of its ASCII characters.
-bool has_zeros_from(std::string_view start, std::size_t first) {
-  constexpr std::size_t sample = 16;
-  if (start.size() < sample) return false;
-  for (std::size_t at = 0; at < sample; ++at) {
-    if ((start[at] == 0) != (at % 2 == first)) return false;
-  }
-  return true;
 }
 
 }  // namespace
 
+bool is_gzip(input& raw) { return raw.peek(gzip_magic.size()).starts_with(gzip_magic); }
+
 input decompressed(input raw) {
-  if (!raw.peek(gzip_magic.size()).starts_with(gzip_magic)) return raw;
+  if (!is_gzip(raw)) return raw;
   return input([reader = std::make_shared<gzip_reader>(std::move(raw))](std::span<char> into) {
     return reader->read(into);
   });
 }
 
 input as_utf8(input text) {
-  const std::string_view start = text.peek(16);
+  const std::string_view start = text.peek(3);
   if (start.starts_with("\xff\xfe") || start.starts_with("\xfe\xff")) {
-    const bool big_endian = start[0] == '\xfe';
-    text.skip(2);
-    return from_utf16(std::move(text), big_endian);
+    return from_utf16(std::move(text));
   }
-  if (has_zeros_from(start, 1)) return from_utf16(std::move(text), false);
-  if (has_zeros_from(start, 0)) return from_utf16(std::move(text), true);
   if (start.starts_with("\xef\xbb\xbf")) text.skip(3);
   return text;
 }

@@ -1,22 +1,15 @@
 #include "import/import.hpp"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
-#include <cstring>
 
 #include "import/common.hpp"
 #include "import/decode.hpp"
-#include "import/nsight.hpp"
-#include "import/nvprof/log.hpp"
+#include "import/importers.hpp"
 #include "import/pytorch.hpp"
-#include "os/files.hpp"
 #include "os/shell.hpp"
-#include "os/temporary_file.hpp"
 #include "os/units.hpp"
-#include "trace/file.hpp"
 
 namespace headrace::import {
 namespace {
@@ -24,36 +17,7 @@ namespace {
 using namespace std::string_view_literals;
 
 constexpr std::size_t sample_bytes = 128 * kib;
-constexpr std::string_view sqlite_magic = "SQLite format 3\0"sv;
 constexpr std::string_view nsight_report_magic = "NVIDIA Tegra Profiler Report";
-
-/// SQLite needs to seek, so what comes from a pipe or from gzip goes to a file first.
-class spooled_file {
- public:
-  explicit spooled_file(input& bytes) : spooled_file() {
-    for (auto block = bytes.take(); !block.empty(); block = bytes.take()) {
-      if (!os::write_all(file_.get(), block)) complain();
-    }
-  }
-  spooled_file(const spooled_file&) = delete;
-  spooled_file& operator=(const spooled_file&) = delete;
-  ~spooled_file() { ::unlink(path_.c_str()); }
-
-  [[nodiscard]] const std::string& path() const { return path_; }
-
- private:
-  spooled_file() : file_(os::named_temporary_file(path_)) {
-    if (!file_) complain();
-  }
-
-  [[noreturn]] void complain() const {
-    throw error(fmt::format("cannot write a working copy to {}: {}; set TMPDIR to a roomier folder",
-                            path_, std::strerror(errno)));
-  }
-
-  std::string path_;
-  os::file_descriptor file_;
-};
 
 // Formats that people will try, and what to do about each.
 void refuse_other_formats(std::string_view head, const std::filesystem::path& path) {
@@ -88,15 +52,6 @@ void refuse_other_formats(std::string_view head, const std::filesystem::path& pa
   }
 }
 
-// A log can open with a bracket too, if the program printed one.
-bool looks_like_json(std::string_view head) {
-  head = trimmed(head);
-  if (!head.starts_with('{') && !head.starts_with('[')) return false;
-  if (contains(head, "\"traceEvents\"")) return true;
-  if (contains(head, "NVPROF") || contains(head, "Profiling result")) return false;
-  return trimmed(head.substr(1)).find_first_of("\"{}[]") == 0;
-}
-
 // How much text stands before a pasted JSON trace, such as a Markdown fence; else 0.
 std::size_t preamble_size(std::string_view head) {
   const std::size_t events = head.find("\"traceEvents\"");
@@ -113,41 +68,34 @@ bool looks_binary(std::string_view head) {
   return controls > std::ssize(head) / 20 && !contains(head, "Profiling result");
 }
 
-trace::recording read_own_trace(input& bytes) {
-  return trace::read_trace([&](std::span<char> into) {
-    const std::size_t copied = bytes.peek().copy(into.data(), into.size());
-    bytes.skip(copied);
-    return copied;
-  });
+const importer* importer_for(std::string_view head, encoding stored) {
+  for (const importer& each : all_importers()) {
+    if (each.stored == stored && each.accepts(head)) return &each;
+  }
+  return nullptr;
 }
 
 }  // namespace
 
 contents read_profile(const std::filesystem::path& path, const progress& on_progress) {
   input raw = input::open(path, on_progress);
-  if (raw.peek(sqlite_magic.size()).starts_with(sqlite_magic) && path != "-" &&
-      std::filesystem::is_regular_file(path)) {
-    return {read_nsight(path, on_progress), true};
-  }
+  const bool in_place = path != "-" && std::filesystem::is_regular_file(path) && !is_gzip(raw);
+  const std::filesystem::path plain_file = in_place ? path : "";
 
   input bytes = decompressed(std::move(raw));
   const std::string_view head = bytes.peek(sample_bytes);
   if (head.empty()) throw nothing_to_read("it is empty");
-  if (head.starts_with(sqlite_magic)) {
-    return {read_nsight(spooled_file(bytes).path(), on_progress), true};
-  }
-  if (trace::is_trace_file(head)) {
-    contents own;
-    own.recordings.push_back(read_own_trace(bytes));
-    return own;
+  if (const importer* chosen = importer_for(head, encoding::binary)) {
+    return chosen->read({bytes, plain_file, on_progress});
   }
   refuse_other_formats(head, path);
 
   input text = as_utf8(std::move(bytes));
   text.skip(preamble_size(text.peek(sample_bytes)));
   const std::string_view opening = text.peek(sample_bytes);
-  if (looks_binary(opening)) throw nothing_to_read(not_a_profile);
-  return {looks_like_json(opening) ? read_pytorch(text) : nvprof::read_log(text)};
+  const importer* chosen = importer_for(opening, encoding::text);
+  if (chosen == nullptr || looks_binary(opening)) throw nothing_to_read(not_a_profile());
+  return chosen->read({text, {}, on_progress});
 }
 
 bool resembles_profile(const std::filesystem::path& path) {
@@ -156,9 +104,9 @@ bool resembles_profile(const std::filesystem::path& path) {
   try {
     input text = as_utf8(decompressed(input::open(path)));
     const std::string_view head = text.peek(sample_bytes);
-    return trace::is_trace_file(head) || head.starts_with(sqlite_magic) ||
-           head.starts_with(nsight_report_magic) || contains(head, "== Profiling result") ||
-           contains(head, "\"deviceProperties\"");
+    return head.starts_with(nsight_report_magic) ||
+           std::ranges::any_of(all_importers(),
+                               [&](const importer& each) { return each.is_certain(head); });
   } catch (const trace::format_error&) {
     return false;
   }

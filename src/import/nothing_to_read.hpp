@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string>
+
 #include "trace/recording.hpp"
 
 namespace headrace::import {
@@ -11,8 +13,7 @@ class nothing_to_read : public trace::format_error {
   using format_error::format_error;
 };
 
-inline constexpr const char* not_a_profile =
-    "it is not a profile that Headrace reads: a trace from `headrace record`, an SQLite export of "
-    "Nsight Systems, nvprof's tables as text or CSV, or JSON from the PyTorch profiler";
+/// The message for a file of no known kind, which lists the known ones.
+std::string not_a_profile();
 
 }  // namespace headrace::import

@@ -323,6 +323,15 @@ trace::recording read_document(json_feed& feed) {
 
 }  // namespace
 
+// A log can open with a bracket too, if the program printed one.
+bool looks_like_json(std::string_view head) {
+  head = trimmed(head);
+  if (!head.starts_with('{') && !head.starts_with('[')) return false;
+  if (contains(head, "\"traceEvents\"")) return true;
+  if (contains(head, "NVPROF") || contains(head, "Profiling result")) return false;
+  return trimmed(head.substr(1)).find_first_of("\"{}[]") == 0;
+}
+
 std::vector<trace::recording> read_pytorch(input& text) {
   json_feed feed(text);
   std::vector<trace::recording> runs;

@@ -113,7 +113,7 @@ class AsPeopleKeepThem(ReportTest):
                 "no last line end": text.rstrip(),
                 "byte-order mark": re.sub("==.*\n", "", text).encode("utf-8-sig"),
                 "PowerShell": ("nvprof : \U0001f680" + text.replace("\n", "\r\n")).encode("utf-16"),
-                "UTF-16 without a mark": text.encode("utf-16-be"),
+                "big-endian UTF-16": ("\ufeff" + text).encode("utf-16-be"),
                 "gzipped": gzip.compress(text.encode()),
             }
             clean = self.read(text)
@@ -188,6 +188,11 @@ class AsPeopleKeepThem(ReportTest):
             ("======== Error: no CUDA-capable device\n", "no CUDA-capable device"),
             ("Time (%)  Total Time (ns)  Num Calls  Name\n", "nsys stats"),
             ("Dear all,\n", "not a profile"),
+            (log("summary.txt").encode("utf-16-le"), "UTF-16 with a byte-order mark"),
+            (
+                b"\xff\xfe\x00\xdc" + log("summary.txt").encode("utf-16-le"),
+                "UTF-16 text is damaged",
+            ),
             (b"PK\x03\x04\0\0", "save the sheet as CSV"),
             (b"", "empty"),
         ]:

@@ -1,4 +1,4 @@
-// Design note: finding runs in a log.
+// Note [Finding runs in a log]
 //
 // A line is a row of the open table, a header, one of nvprof's "==pid==" banners, or other text,
 // which is ignored. Banners are often lost in pasting, so nothing depends on them: a run also ends
@@ -216,7 +216,7 @@ std::string why_no_rows(const hints& seen) {
   if (seen.nsys_stats) {
     return "it is the output of `nsys stats`; name the .sqlite file that lies beside the report";
   }
-  return not_a_profile;
+  return not_a_profile();
 }
 
 }  // namespace
