@@ -1,23 +1,18 @@
 #include "analysis/analyze.hpp"
 
 #include <algorithm>
+#include <iterator>
 #include <tuple>
 
 #include "analysis/advice/devices.hpp"
+#include "analysis/advice/start_safety.hpp"
 #include "analysis/caveats.hpp"
-#include "analysis/findings/detector.hpp"
+#include "analysis/findings/table.hpp"
 #include "analysis/phrases.hpp"
 #include "analysis/timing/time_splitter.hpp"
 
 namespace headrace::analysis {
 namespace {
-
-// pin-unamortized looks at what pin-churn has found.
-constexpr auto detector_makers = {
-    detect_startup,         detect_alloc_churn,    detect_free_stall,   detect_pin_churn,
-    detect_pin_unamortized, detect_pageable_copy,  detect_small_copies, detect_no_overlap,
-    detect_pool_threshold,  detect_managed_faults, detect_managed_idle,
-};
 
 constexpr std::int64_t most_spans = 999;
 
@@ -57,10 +52,23 @@ void for_each_step(const trace::recording& recorded, time_splitter& splitter, Vi
   while (window.size() > 0) split_oldest();
 }
 
-// A suspicion has no measured cost to hold against the floor.
 bool is_minor(const finding& found, const totals& sums) {
-  const bool cost_unknown = found.id == "managed-idle" && found.suspected;
-  return !cost_unknown && !matters(found.seconds_lost, sums);
+  return !found.cost_unknown && !matters(found.seconds_lost, sums);
+}
+
+void add_conclusion(const finding_kind& kind, conclusion said, result& out) {
+  if (said.found) {
+    said.found->id = kind.id;
+    said.found->title = kind.title;
+    out.findings.push_back(std::move(*said.found));
+  }
+  std::ranges::move(said.notes, std::back_inserter(out.notes));
+  out.seconds_saved_by_run += said.faultless_seconds_saved;
+  if (said.start) {
+    out.start = std::move(*said.start);
+    out.seconds_saved_by_run += out.start.exit_seconds;
+  }
+  out.advised = advice_that_gains(out.start, out.advised.prefetch || said.advises_prefetch);
 }
 
 void rank_findings(result& out) {
@@ -72,9 +80,7 @@ void rank_findings(result& out) {
     }
     out.seconds_saved_by_run += found.seconds_saved_by_run;
   }
-  std::ranges::stable_sort(out.findings, std::greater(), [](const finding& found) {
-    return std::tuple(found.seconds_saved.value_or(0), found.seconds_lost);
-  });
+  std::ranges::sort(out.findings, ranks_before);
   const auto minor = std::ranges::stable_partition(
       out.findings, [&](const finding& found) { return !is_minor(found, out.totals); });
   out.minor.assign(std::make_move_iterator(minor.begin()), std::make_move_iterator(minor.end()));
@@ -86,6 +92,11 @@ void rank_findings(result& out) {
 }  // namespace
 
 result analyze(const trace::recording& recorded, const machine::profile& costs) {
+  return analyze(recorded, costs, all_findings);
+}
+
+result analyze(const trace::recording& recorded, const machine::profile& costs,
+               std::span<const finding_kind> kinds) {
   time_splitter splitter(recorded);
   const run_savings savings(recorded, costs);
   const analysis_input given{
@@ -98,7 +109,7 @@ result analyze(const trace::recording& recorded, const machine::profile& costs) 
       .is_python = recorded.process &&
                    recorded.program.substr(recorded.program.rfind('/') + 1).starts_with("python")};
   std::vector<std::unique_ptr<detector>> detectors;
-  for (const auto make : detector_makers) detectors.push_back(make(given));
+  for (const finding_kind& kind : kinds) detectors.push_back(kind.detect(given));
   unexplained_calls unexplained;
 
   for_each_step(recorded, splitter, [&](const step& current) {
@@ -111,13 +122,16 @@ result analyze(const trace::recording& recorded, const machine::profile& costs) 
     for (const auto& each : detectors) each->see_total(total);
   }
 
-  for (const auto& each : detectors) each->conclude(out);
+  const timing timed{out.totals, out.bounds, splitter.warm_up()};
+  for (std::size_t at = 0; at < kinds.size(); ++at) {
+    add_conclusion(kinds[at], detectors[at]->conclude(timed), out);
+  }
   unexplained.conclude(out);
   rank_findings(out);
   std::ranges::sort(out.calls, [](const call_cost& left, const call_cost& right) {
     return std::tie(right.total_seconds, left.name) < std::tie(left.total_seconds, right.name);
   });
-  add_caveats(given, out);
+  add_caveats(given, kinds, out);
   return out;
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include "analysis/result.hpp"
 #include "machine/profile.hpp"
 #include "trace/recording.hpp"
@@ -13,5 +15,11 @@ inline constexpr double floor_seconds = 0.001;
 /// Explains one process's recording, in one pass over its events. `costs` is the machine that
 /// predictions are for: the saved profile of the trace's GPU, or else the typical one.
 result analyze(const trace::recording& recorded, const machine::profile& costs);
+
+struct finding_kind;
+
+/// The same, looking only for these findings.
+result analyze(const trace::recording& recorded, const machine::profile& costs,
+               std::span<const finding_kind> kinds);
 
 }  // namespace headrace::analysis

@@ -9,49 +9,50 @@
 namespace headrace::analysis {
 namespace {
 
-// The first reason for a finding is enough, and the source's own comes first.
-void add_gaps(result& out, std::initializer_list<const char*> findings, const char* why) {
-  for (const char* id : findings) {
-    if (std::ranges::find(out.not_checked, id, &trace::gap::what) == out.not_checked.end()) {
-      out.not_checked.push_back({id, why});
-    }
+struct lack {
+  unsigned need;
+  bool applies;
+  const char* why;
+};
+
+std::vector<lack> lacks_of(const trace::recording& recorded) {
+  const trace::capabilities& shows = recorded.shows;
+  return {
+      {needs::calls, !shows.calls, "the trace has no calls, only the GPU's activity"},
+      {needs::order, !shows.timeline, "the trace has totals, but not the order of events"},
+      {needs::gpu_activity, !shows.gpu_activity, "the trace lacks the GPU's activity"},
+      {needs::idle_streams, !shows.gpu_activity,
+       "without the GPU's activity, a stream counts as idle only after a wait for it"},
+      {needs::copy_details, !shows.host_memory_kinds || !shows.copy_sizes || !shows.timeline,
+       "the trace lacks the sizes or the memory kinds of copies"},
+      {needs::page_faults, !shows.managed_faults, "page faults were not traced"},
+      {needs::named_gpu, recorded.devices.empty(), "the trace does not name its GPU"},
+      {needs::process_start, !shows.from_process_start && shows.calls,
+       "the trace may have begun after part of it"},
+  };
+}
+
+// The first reason for a gap is enough, and the source's own comes first.
+void add_gap(result& out, const char* what, const char* why) {
+  if (std::ranges::find(out.not_checked, what, &trace::gap::what) == out.not_checked.end()) {
+    out.not_checked.push_back({what, why});
   }
 }
 
-void list_gaps(const analysis_input& given, result& out) {
-  const trace::recording& recorded = given.recorded;
-  const trace::capabilities& shows = recorded.shows;
+void list_gaps(const trace::recording& recorded, std::span<const finding_kind> kinds, result& out) {
   out.not_checked = recorded.gaps;
-  if (!shows.calls) {
-    add_gaps(
-        out,
-        {"startup", "alloc-churn", "free-stall", "pin-churn", "pin-unamortized", "pool-threshold"},
-        "the trace has no calls, only the GPU's activity");
+  for (const auto& [need, applies, why] : lacks_of(recorded)) {
+    for (const finding_kind& kind : kinds) {
+      if (applies && (kind.needs & need) != 0) add_gap(out, kind.id, why);
+    }
   }
-  if (!shows.timeline) {
-    add_gaps(out, {"free-stall", "no-overlap", "pool-threshold"},
-             "the trace has totals, but not the order of events");
+  if (!recorded.shows.allocation_sizes && recorded.shows.calls) {
+    add_gap(out, "allocation sizes", "the trace has none, so all blocks count as alike");
   }
-  if (!shows.gpu_activity) {
-    add_gaps(out, {"no-overlap", "managed-faults"}, "the trace lacks the GPU's activity");
-    add_gaps(out, {"free-stall"},
-             "without the GPU's activity, a stream counts as idle only after a wait for it");
-  }
-  if (!shows.host_memory_kinds || !shows.copy_sizes || !shows.timeline) {
-    add_gaps(out, {"pageable-copy"}, "the trace lacks the sizes or the memory kinds of copies");
-  }
-  if (!shows.managed_faults) add_gaps(out, {"managed-faults"}, "page faults were not traced");
-  if (recorded.devices.empty()) add_gaps(out, {"managed-idle"}, "the trace does not name its GPU");
-  if (!shows.from_process_start && shows.calls) {
-    add_gaps(out, {"startup"}, "the trace may have begun after part of it");
-  }
-  if (!shows.allocation_sizes && shows.calls) {
-    add_gaps(out, {"allocation sizes"}, "the trace has none, so all blocks count as alike");
-  }
-  if (!shows.stacks) add_gaps(out, {"call sites"}, "the trace has no call stacks");
+  if (!recorded.shows.stacks) add_gap(out, "call sites", "the trace has no call stacks");
   if (!recorded.process) {
-    add_gaps(out, {"--warm-start and --connections"},
-             "only a trace from headrace record shows whether they are safe");
+    add_gap(out, "--warm-start and --connections",
+            "only a trace from headrace record shows whether they are safe");
   }
 }
 
@@ -67,12 +68,10 @@ void list_assumptions(const analysis_input& given, result& out) {
   if (!out.totals.wall_known) {
     out.assumptions.emplace_back("The trace lacks the run's length, so what it covers stands in.");
   }
-  const bool predicts_blind = std::ranges::any_of(out.findings, [](const finding& found) {
-    return found.id.ends_with("-churn") && found.seconds_saved_by_run > 0;
-  });
-  if (predicts_blind && !given.recorded.shows.allocation_sizes) {
-    out.assumptions.emplace_back(
-        "The saving from run assumes that freed sizes are asked for again.");
+  for (const finding& found : out.findings) {
+    for (const std::string& assumed : found.assumptions) {
+      if (std::ranges::count(out.assumptions, assumed) == 0) out.assumptions.push_back(assumed);
+    }
   }
 }
 
@@ -114,8 +113,8 @@ void note_other_calls(result& out) {
 
 }  // namespace
 
-void add_caveats(const analysis_input& given, result& out) {
-  list_gaps(given, out);
+void add_caveats(const analysis_input& given, std::span<const finding_kind> kinds, result& out) {
+  list_gaps(given.recorded, kinds, out);
   list_assumptions(given, out);
   note_cheap_copies(out);
   note_other_calls(out);

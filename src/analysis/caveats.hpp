@@ -1,10 +1,10 @@
 #pragma once
 
-#include "analysis/findings/detector.hpp"
+#include "analysis/findings/table.hpp"
 
 namespace headrace::analysis {
 
 /// Says what a result rests on and leaves open: adds to `not_checked`, `assumptions` and `notes`.
-void add_caveats(const analysis_input& given, result& out);
+void add_caveats(const analysis_input& given, std::span<const finding_kind> kinds, result& out);
 
 }  // namespace headrace::analysis

@@ -4,8 +4,11 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
+#include <tuple>
 #include <vector>
 
+#include "analysis/advice/advice.hpp"
 #include "trace/recording.hpp"
 
 namespace headrace::analysis {
@@ -82,16 +85,25 @@ struct finding {
   double seconds_lost = 0;
   /// With the best fix; empty when unknown. Never more than `seconds_lost`.
   std::optional<double> seconds_saved;
-  /// The part of that which `run`, with `result::run_flags`, delivers. The rest needs a change to
+  /// The part of that which `run`, with `result::advised`, delivers. The rest needs a change to
   /// the code or the machine.
   double seconds_saved_by_run = 0;
   bool suspected = false;             ///< the trace suggests it, but cannot prove it
+  bool cost_unknown = false;          ///< `seconds_lost` is no measure of it, so it is never minor
   std::vector<std::string> evidence;  ///< sentences
+  std::vector<std::string> assumptions;  ///< join the result's, unless this finding is minor
   std::vector<measure> measures;
   std::vector<site> sites;  ///< costliest first, five at most
   std::vector<span> spans;  ///< in order; near ones are joined to stay under a thousand
   std::string fix;          ///< a sentence or two
 };
+
+/// The order of a report: the largest saving first, and then the largest loss.
+inline bool ranks_before(const finding& left, const finding& right) {
+  return std::tuple(right.seconds_saved.value_or(0), right.seconds_lost,
+                    std::string_view(left.id)) <
+         std::tuple(left.seconds_saved.value_or(0), left.seconds_lost, std::string_view(right.id));
+}
 
 /// The most that was held at once between this sample's time and the next one's.
 struct memory_sample {
@@ -102,17 +114,18 @@ struct memory_sample {
 };
 
 /// The start-up flags that are safe for a process. One that gains nothing here stays out of its
-/// `run_flags`, but another process of the same job may want it.
+/// advice, but another process of the same job may want it.
 struct start_settings {
-  std::vector<std::string> warm_start;  ///< `--warm-start` and what it needs; empty if unsafe
-  int connections = 0;                  ///< the fewest that are safe; 0 to leave them alone
+  std::optional<warm_start_target> warm_start;  ///< empty if unsafe
+  int connections = 0;                          ///< the fewest that are safe; 0 to leave them alone
   /// Where the process began on its machine's clock, if that is known.
   std::optional<double> began_seconds;
   double holdable_seconds = 0;  ///< what `--hold-driver` would gain with any head start
 
-  double hold_driver_seconds = 0;  ///< these three are what `run_flags` gain
+  double hold_driver_seconds = 0;  ///< these three are what the advised flags gain
   double warm_start_seconds = 0;
   double connections_seconds = 0;
+  double exit_seconds = 0;  ///< what fewer connections gain at exit, which is in no finding
 
   [[nodiscard]] double seconds_saved() const {
     return hold_driver_seconds + warm_start_seconds + connections_seconds;
@@ -134,10 +147,8 @@ struct result {
 
   /// False where `run` would only pass through, as on a driver before CUDA 12.
   bool run_applies = true;
-  std::vector<std::string> run_flags;  ///< words that are safe here: "--connections", "1"
-  double seconds_saved_by_run = 0;     ///< in all: also on work that is no fault
-  /// The part of that which comes after the trace's end, and so belongs to no finding.
-  double seconds_saved_at_exit = 0;
+  advice advised;                   ///< what is safe here, and gains something
+  double seconds_saved_by_run = 0;  ///< in all: also on work that is no fault, and at exit
   start_settings start;
 };
 

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <iterator>
 
 #include "analysis/analyze.hpp"
 #include "os/shell.hpp"
@@ -154,11 +155,11 @@ std::string outlook(const analysis::job& reported) {
   }
   if (!result.run_applies) return said + "headrace run cannot help here: it needs CUDA 12.";
   if (!run_gains) return said + "headrace run is not expected to gain much; to check:";
-  const double in_trace = result.seconds_saved_by_run - result.seconds_saved_at_exit;
+  const double in_trace = result.seconds_saved_by_run - result.start.exit_seconds;
   said += fmt::format("With no rebuild, headrace run can gain about {} ({})",
                       format_seconds(in_trace), share_of(in_trace, result.totals.wall_seconds));
-  if (result.seconds_saved_at_exit > 0) {
-    said += fmt::format(", and {} more at exit", format_seconds(result.seconds_saved_at_exit));
+  if (result.start.exit_seconds > 0) {
+    said += fmt::format(", and {} more at exit", format_seconds(result.start.exit_seconds));
   }
   if (reported.processes.size() > 1) said += ", summed over the processes";
   if (reported.processes.size() > 1 && reported.worst().rank)
@@ -169,7 +170,7 @@ std::string outlook(const analysis::job& reported) {
 std::string run_command(const analysis::job& reported, std::span<const std::string> command) {
   if (!reported.merged.run_applies) return {};
   std::vector<std::string> words{"headrace", "run"};
-  words.insert(words.end(), reported.merged.run_flags.begin(), reported.merged.run_flags.end());
+  std::ranges::move(reported.merged.advised.flags(), std::back_inserter(words));
   words.emplace_back("--");
   words.insert(words.end(), command.begin(), command.end());
   const std::string& program = reported.worst().program;

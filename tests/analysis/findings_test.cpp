@@ -254,7 +254,7 @@ TEST_F(findings, a_summary_has_start_up_and_faults) {
       {event_kind::gpu_migration, "up", 50'000, 0.5, 0, 0, gib}};
   EXPECT_THAT(finding_ids(), ElementsAre("managed-faults", "startup"));
   EXPECT_NEAR(found("startup").seconds_lost, 0.16, 1e-3);
-  EXPECT_THAT(last.run_flags, ElementsAre("--prefetch"));
+  EXPECT_THAT(last.advised.flags(), ElementsAre("--prefetch"));
 }
 
 TEST_F(findings, managed_memory_on_a_tegra_is_suspected_however_small) {

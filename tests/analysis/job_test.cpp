@@ -20,16 +20,17 @@ class jobs : public script {
 
 TEST_F(jobs, is_warmed_if_its_ranks_share_a_gpu) {
   const result merged = merge({rank_on(1), rank_on(1)}).merged;
-  EXPECT_THAT(merged.run_flags,
+  EXPECT_THAT(merged.advised.flags(),
               ElementsAre("--warm-start", "--warm-device", "1", "--connections", "1"));
   EXPECT_NEAR(merged.seconds_saved_by_run, 2 * (0.103 + 0.032), 1e-6);
 }
 
 TEST_F(jobs, gets_what_any_process_gains_from_and_all_can_bear) {
   const result merged = merge({rank_on(0, 1, 2), rank_on(0)}).merged;
-  EXPECT_THAT(merged.run_flags, ElementsAre("--warm-start", "--connections", "2"));
-  EXPECT_NEAR(merged.seconds_saved_at_exit, 2 * 0.032 * 3 / 4, 1e-6);
-  EXPECT_THAT(merge({rank_on(0, 1, 8), rank_on(0)}).merged.run_flags, ElementsAre("--warm-start"));
+  EXPECT_THAT(merged.advised.flags(), ElementsAre("--warm-start", "--connections", "2"));
+  EXPECT_NEAR(merged.start.exit_seconds, 2 * 0.032 * 3 / 4, 1e-6);
+  EXPECT_THAT(merge({rank_on(0, 1, 8), rank_on(0)}).merged.advised.flags(),
+              ElementsAre("--warm-start"));
 }
 
 TEST_F(jobs, holds_the_driver_for_processes_that_follow_one_another) {
@@ -39,15 +40,30 @@ TEST_F(jobs, holds_the_driver_for_processes_that_follow_one_another) {
     return describe("", recorded, analyzed());
   };
   const result in_turn = merge({begun_at(0), begun_at(400), begun_at(800)}).merged;
-  EXPECT_THAT(in_turn.run_flags, ElementsAre("--connections", "1", "--hold-driver"));
+  EXPECT_THAT(in_turn.advised.flags(), ElementsAre("--connections", "1", "--hold-driver"));
   EXPECT_NEAR(in_turn.findings.at(0).seconds_saved_by_run, 3 * 0.054 + 2 * 0.09, 1e-6);
-  EXPECT_THAT(merge({begun_at(0), begun_at(1)}).merged.run_flags,
+  EXPECT_THAT(merge({begun_at(0), begun_at(1)}).merged.advised.flags(),
               ElementsAre("--connections", "1"));
+}
+
+TEST_F(jobs, prefetches_if_one_process_gains_from_that) {
+  launch(100);
+  const process plain = describe("", recorded, analyzed());
+  on_gpu(trace::event_kind::gpu_fault, 0, 90, {.count = 400});
+  on_gpu(trace::event_kind::gpu_migration, 0, 90, {.bytes = 64 * mib, .count = 900});
+  call("cuCtxSynchronize", 100);
+  const process faulting = describe("", recorded, analyzed());
+  ASSERT_GT(faulting.result.seconds_saved_by_run, 0.08);
+
+  const result merged = merge({plain, faulting, plain}).merged;
+  EXPECT_EQ(merged.advised, advice{.prefetch = true});
+  EXPECT_DOUBLE_EQ(merged.seconds_saved_by_run, faulting.result.seconds_saved_by_run);
+  EXPECT_EQ(merge({plain, plain}).merged.advised, advice{});
 }
 
 TEST_F(jobs, is_not_warmed_on_one_gpu_for_ranks_that_use_others) {
   const result merged = merge({rank_on(0), rank_on(1)}).merged;
-  EXPECT_THAT(merged.run_flags, ElementsAre("--connections", "1"));
+  EXPECT_THAT(merged.advised.flags(), ElementsAre("--connections", "1"));
   EXPECT_NEAR(merged.findings.at(0).seconds_saved_by_run, 2 * 0.054, 1e-6);
   EXPECT_NEAR(merged.seconds_saved_by_run, 2 * (0.054 + 0.032), 1e-6);
 }

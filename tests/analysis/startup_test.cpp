@@ -19,7 +19,7 @@ TEST_F(startup, a_warm_start_gains_no_more_than_the_host_work_before_it) {
   for (std::uint32_t stream = 1; stream <= 8; ++stream) launch(1, stream);
   pause(500);
   EXPECT_NEAR(*found("startup").seconds_saved, 0.030, 1e-6);
-  EXPECT_THAT(last.run_flags, ElementsAre("--warm-start"));
+  EXPECT_THAT(last.advised.flags(), ElementsAre("--warm-start"));
 }
 
 TEST_F(startup, both_flags_together_gain_no_more_than_it_took) {
@@ -27,14 +27,14 @@ TEST_F(startup, both_flags_together_gain_no_more_than_it_took) {
   start_cuda();
   launch(1);
   EXPECT_NEAR(found("startup").seconds_saved_by_run, 0.203, 1e-6);
-  EXPECT_THAT(last.run_flags, ElementsAre("--warm-start", "--connections", "1"));
+  EXPECT_THAT(last.advised.flags(), ElementsAre("--warm-start", "--connections", "1"));
 }
 
 TEST_F(startup, one_connection_gains_at_exit_too_but_no_finding_claims_that) {
   start_cuda();
   launch(1);
   EXPECT_NEAR(found("startup").seconds_saved_by_run, 0.054, 1e-6);
-  EXPECT_NEAR(last.seconds_saved_at_exit, 0.032, 1e-6);
+  EXPECT_NEAR(last.start.exit_seconds, 0.032, 1e-6);
   EXPECT_NEAR(last.seconds_saved_by_run, 0.086, 1e-6);
 }
 
@@ -42,12 +42,12 @@ TEST_F(startup, a_few_streams_get_a_connection_each_and_so_do_idle_ones) {
   start_cuda();
   for (int i = 0; i < 3; ++i) call("cuStreamCreate", 0.02);
   launch(1, 1);
-  EXPECT_THAT(analyzed().run_flags, ElementsAre("--connections", "1"));
+  EXPECT_THAT(analyzed().advised.flags(), ElementsAre("--connections", "1"));
   launch(1, 2);
   EXPECT_NEAR(found("startup").seconds_saved_by_run, 0.054 / 4, 1e-6);
-  EXPECT_THAT(last.run_flags, ElementsAre("--connections", "4"));
+  EXPECT_THAT(last.advised.flags(), ElementsAre("--connections", "4"));
   for (int i = 0; i < 30; ++i) call("cuStreamCreateWithPriority", 0.02);
-  EXPECT_THAT(analyzed().run_flags, IsEmpty());
+  EXPECT_THAT(analyzed().advised.flags(), IsEmpty());
 }
 
 TEST_F(startup, five_connections_or_more_are_no_quicker_than_the_default) {
@@ -58,7 +58,7 @@ TEST_F(startup, five_connections_or_more_are_no_quicker_than_the_default) {
   }
   for (int needed = 5; needed <= 8; ++needed) {
     call("cuStreamCreate", 0.02);
-    EXPECT_THAT(analyzed().run_flags, IsEmpty()) << needed;
+    EXPECT_THAT(analyzed().advised.flags(), IsEmpty()) << needed;
     EXPECT_EQ(last.seconds_saved_by_run, 0) << needed;
   }
 }
@@ -67,7 +67,7 @@ TEST_F(startup, a_stream_that_only_waits_needs_a_connection_too) {
   start_cuda();
   call("cuStreamWaitEvent", 0.002, {.stream = 1});
   launch(1, 2);
-  EXPECT_THAT(analyzed().run_flags, ElementsAre("--connections", "2"));
+  EXPECT_THAT(analyzed().advised.flags(), ElementsAre("--connections", "2"));
 }
 
 TEST_F(startup, a_held_driver_hides_behind_loading_and_where_a_warm_start_is_unsafe) {
@@ -75,11 +75,12 @@ TEST_F(startup, a_held_driver_hides_behind_loading_and_where_a_warm_start_is_uns
   pause(20);
   start_cuda();
   EXPECT_NEAR(found("startup").seconds_saved_by_run, 0.054 + 0.020 + 0.060, 1e-6);
-  EXPECT_THAT(last.run_flags, ElementsAre("--warm-start", "--connections", "1", "--hold-driver"));
+  EXPECT_THAT(last.advised.flags(),
+              ElementsAre("--warm-start", "--connections", "1", "--hold-driver"));
   recorded.process->own_context = true;
   EXPECT_NEAR(measured(found("startup"), "hold_driver_seconds"), 0.080, 1e-6);
   recorded.process->visible_devices = 2;
-  EXPECT_THAT(analyzed().run_flags, ElementsAre("--connections", "1"));
+  EXPECT_THAT(analyzed().advised.flags(), ElementsAre("--connections", "1"));
 }
 
 TEST_F(startup, work_between_the_driver_and_the_context_earns_the_flag_but_no_promise) {
@@ -88,13 +89,13 @@ TEST_F(startup, work_between_the_driver_and_the_context_earns_the_flag_but_no_pr
   pause(200);
   call("cuDevicePrimaryCtxRetain", 103);
   EXPECT_NEAR(measured(found("startup"), "warm_start_seconds"), 0.002, 1e-6);
-  EXPECT_THAT(last.run_flags, Contains("--warm-start"));
+  EXPECT_THAT(last.advised.flags(), Contains("--warm-start"));
 }
 
 TEST_F(startup, a_few_milliseconds_of_host_work_are_not_worth_a_warm_start) {
   pause(6);
   start_cuda();
-  EXPECT_THAT(analyzed().run_flags, Not(Contains("--warm-start")));
+  EXPECT_THAT(analyzed().advised.flags(), Not(Contains("--warm-start")));
 }
 
 TEST_F(startup, is_no_warm_up_on_a_main_thread_whose_workers_do_the_rest) {
@@ -130,7 +131,7 @@ TEST_F(startup, python_is_not_told_to_rebuild) {
 TEST_F(startup, one_connection_is_withheld_from_graphs) {
   start_cuda();
   call("cuGraphLaunch", 0.01, {.stream = 1});
-  EXPECT_THAT(analyzed().run_flags, IsEmpty());
+  EXPECT_THAT(analyzed().advised.flags(), IsEmpty());
 }
 
 TEST_F(startup, a_warm_start_names_the_gpu_and_a_program_that_loads_cuda_late) {
@@ -139,7 +140,7 @@ TEST_F(startup, a_warm_start_names_the_gpu_and_a_program_that_loads_cuda_late) {
   recorded.stacks.push_back({{.function = "init", .module = "/lib/libtorch.so"}});
   pause(300);
   call("cuDevicePrimaryCtxRetain", 100, {.stack = 1, .device = 1});
-  EXPECT_THAT(analyzed().run_flags,
+  EXPECT_THAT(analyzed().advised.flags(),
               ElementsAre("--warm-start", "--warm-device", "1", "--warm-program", "python3"));
 }
 
@@ -150,14 +151,14 @@ TEST_F(startup, a_warm_start_is_withheld_from_a_program_that_forks_first) {
   call("cuDevicePrimaryCtxRetain", 100);
   EXPECT_NEAR(*found("startup").seconds_saved, 0.1, 1e-6);
   EXPECT_EQ(last.seconds_saved_by_run, 0);
-  EXPECT_THAT(last.run_flags, IsEmpty());
+  EXPECT_THAT(last.advised.flags(), IsEmpty());
 }
 
 TEST_F(startup, a_warm_start_is_withheld_from_a_program_that_profiles_itself) {
   recorded.process->own_profiler = true;
   pause(300);
   call("cuDevicePrimaryCtxRetain", 100);
-  EXPECT_THAT(analyzed().run_flags, ::testing::Not(::testing::Contains("--warm-start")));
+  EXPECT_THAT(analyzed().advised.flags(), ::testing::Not(::testing::Contains("--warm-start")));
 }
 
 TEST_F(startup, compiling_is_told_from_the_launch_that_it_hides_in) {
@@ -178,7 +179,7 @@ TEST_F(startup, is_the_excess_of_a_first_call_over_the_next) {
   call("cudaHostAlloc", 180);
   EXPECT_NEAR(found("startup").seconds_lost, 0.160, 1e-6);
   EXPECT_NEAR(last.totals.split.pinning, 0.360, 1e-6);
-  EXPECT_THAT(last.run_flags, IsEmpty());
+  EXPECT_THAT(last.advised.flags(), IsEmpty());
 }
 
 TEST_F(startup, takes_a_leading_free_from_the_other_findings) {

@@ -170,8 +170,8 @@ TEST_F(recorder, keeps_the_size_and_the_handle_of_virtual_memory) {
 
 TEST_F(recorder, sees_what_makes_a_warm_start_unsafe) {
   use_realistic_costs();
-  EXPECT_THAT(explain("host_work_then_start").run_flags, Contains("--warm-start"));
-  EXPECT_THAT(explain("picks_its_device", {"-f"}).run_flags, Not(Contains("--warm-start")));
+  EXPECT_THAT(explain("host_work_then_start").advised.flags(), Contains("--warm-start"));
+  EXPECT_THAT(explain("picks_its_device", {"-f"}).advised.flags(), Not(Contains("--warm-start")));
   EXPECT_TRUE(trace_of("forks_workers", {"-f"}).process->forked_before_cuda);
 }
 

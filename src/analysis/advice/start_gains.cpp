@@ -17,42 +17,41 @@ constexpr double shortest_holdable_init_seconds = 0.03;
 
 // Each hardware queue is set up with the context and torn down at exit. Both savings are scaled
 // by how this context's time compares with the profile's.
-void predict_connections(const watched_start& watched, finding& found, result& out) {
-  const auto& [given, safety, times] = watched;
+void predict_connections(const watched_start& watched, finding& found, start_settings& start) {
+  const auto& [given, safety, sums, times] = watched;
   const machine::profile& costs = given.costs;
   if (costs.context_seconds <= 0) return;
   double scale = times.context / costs.context_seconds;
   // Time beyond a measured machine's went into something else, such as loading modules eagerly.
   if (costs.measured) scale = std::min<double>(scale, safety.used_devices());
-  scale *= share_saved_with(out.start.connections);
+  scale *= share_saved_with(start.connections);
   const double at_start = scale * (costs.context_seconds - costs.one_connection_context_seconds);
-  if (!matters(at_start, out.totals)) return;
+  if (!matters(at_start, sums)) return;
 
-  out.start.connections_seconds = at_start;
+  start.connections_seconds = at_start;
   found.measures.push_back({"connections_seconds", at_start});
   found.evidence.push_back(fmt::format(
       "It uses {}, and a context with {} is made about {} sooner.",
       safety.used_streams() > 1 ? format_count(safety.used_streams(), "stream") : "one stream",
-      out.start.connections > 1 ? format_count(out.start.connections, "hardware queue")
-                                : "one hardware queue",
+      start.connections > 1 ? format_count(start.connections, "hardware queue")
+                            : "one hardware queue",
       format_seconds(at_start)));
   const double at_exit = scale * (costs.exit_seconds - costs.one_connection_exit_seconds);
   if (at_exit < floor_seconds) return;
   found.evidence.push_back(fmt::format("Its exit, which the trace does not cover, gains {} too.",
                                        format_seconds(at_exit)));
-  out.seconds_saved_at_exit = at_exit;
-  out.seconds_saved_by_run += at_exit;
+  start.exit_seconds = at_exit;
 }
 
-double predict_warm_start(const watched_start& watched, finding& found, result& out) {
-  const auto& [given, safety, times] = watched;
+double predict_warm_start(const watched_start& watched, finding& found, start_settings& start) {
+  const auto& [given, safety, sums, times] = watched;
   const double host_work = times.before;
   found.measures.push_back({"host_work_before_seconds", host_work});
-  const double context = times.context - out.start.connections_seconds;
+  const double context = times.context - start.connections_seconds;
   const double hidden = std::min(times.init + context, host_work);
   const double likely = std::min(times.init + context - hidden, std::min(context, times.between));
   const auto is_worth_it = [&](double seconds) {
-    return seconds >= least_head_start_seconds && matters(seconds, out.totals);
+    return seconds >= least_head_start_seconds && matters(seconds, sums);
   };
   if (times.in_background || !(is_worth_it(hidden) || is_worth_it(likely))) return 0;
   found.evidence.push_back(
@@ -67,25 +66,24 @@ double predict_warm_start(const watched_start& watched, finding& found, result& 
   if (const char* obstacle = safety.warm_start_obstacle(); obstacle != nullptr) {
     found.evidence.push_back(fmt::format("--warm-start does not suit it: {}.", obstacle));
   }
-  if (!out.start.warm_start.empty()) out.start.warm_start_seconds = hidden;
+  if (start.warm_start) start.warm_start_seconds = hidden;
   return hidden;
 }
 
 // A process that holds the driver starts before the program is loaded, which no warm start can.
-void predict_holding(const watched_start& watched, finding& found, result& out) {
-  const auto& [given, safety, times] = watched;
+void predict_holding(const watched_start& watched, finding& found, start_settings& start) {
+  const auto& [given, safety, sums, times] = watched;
   const trace::process_facts& process = *given.recorded.process;
   if (!given.savings.applies() || times.init < shortest_holdable_init_seconds ||
       process.visible_devices > safety.used_devices()) {
     return;
   }
-  start_settings& start = out.start;
   start.holdable_seconds = std::clamp(times.init + times.context - start.seconds_saved(), 0.0,
                                       holdable_share_of_init * times.init);
   const double head_start =
       to_seconds(process.loading_ns) + (start.warm_start_seconds > 0 ? 0 : times.before);
   const double held = std::min(start.holdable_seconds, head_start);
-  if (held < 2 * least_head_start_seconds || !matters(held, out.totals)) return;
+  if (held < 2 * least_head_start_seconds || !matters(held, sums)) return;
   start.hold_driver_seconds = held;
   found.measures.push_back({"hold_driver_seconds", held});
   found.evidence.push_back(
@@ -96,15 +94,13 @@ void predict_holding(const watched_start& watched, finding& found, result& out) 
 
 }  // namespace
 
-double predict_start_gains(const watched_start& watched, finding& found, result& out) {
+double predict_start_gains(const watched_start& watched, finding& found, start_settings& start) {
   // Each flag gains from what those before it have left.
-  predict_connections(watched, found, out);
-  const double by_warming = predict_warm_start(watched, found, out);
-  predict_holding(watched, found, out);
-  const start_settings& start = out.start;
+  predict_connections(watched, found, start);
+  const double by_warming = predict_warm_start(watched, found, start);
+  predict_holding(watched, found, start);
   found.seconds_saved_by_run = start.seconds_saved();
   found.seconds_saved = std::max(start.seconds_saved(), start.connections_seconds + by_warming);
-  out.run_flags = flags_that_gain(start);
   return by_warming;
 }
 

@@ -17,12 +17,13 @@ struct start_times {
 struct watched_start {
   const analysis_input& given;
   const start_safety& safety;
+  const totals& sums;
   start_times times;
 };
 
-/// Adds what `run`'s start-up flags gain to the finding, with its evidence, and to `out`, whose
-/// `start` holds the safe settings. Returns what starting CUDA early could hide, by the flag or in
+/// Adds what `run`'s start-up flags gain to the finding, with its evidence, and to `start`,
+/// which holds the safe settings. Returns what starting CUDA early could hide, by the flag or in
 /// the code.
-double predict_start_gains(const watched_start& watched, finding& found, result& out);
+double predict_start_gains(const watched_start& watched, finding& found, start_settings& start);
 
 }  // namespace headrace::analysis

@@ -17,14 +17,11 @@ double share_saved_with(int connections) {
   return connections > 0 ? 1 - (connections - 1.0) / (break_even_connections - 1) : 0;
 }
 
-std::vector<std::string> flags_that_gain(const start_settings& start) {
-  std::vector<std::string> words;
-  if (start.warm_start_seconds > 0) words = start.warm_start;
-  if (start.connections_seconds > 0) {
-    words.insert(words.end(), {"--connections", std::to_string(start.connections)});
-  }
-  if (start.hold_driver_seconds > 0) words.emplace_back("--hold-driver");
-  return words;
+advice advice_that_gains(const start_settings& start, bool prefetch) {
+  return {.warm_start = start.warm_start_seconds > 0 ? start.warm_start : std::nullopt,
+          .connections = start.connections_seconds > 0 ? start.connections : 0,
+          .hold_driver = start.hold_driver_seconds > 0,
+          .prefetch = prefetch};
 }
 
 void start_safety::see(const step& call) {
@@ -60,7 +57,7 @@ const char* start_safety::warm_start_obstacle() const {
 }
 
 start_settings start_safety::safe_settings() const {
-  start_settings safe{.warm_start = warm_start_words(), .connections = fewest_connections()};
+  start_settings safe{.warm_start = safe_warm_start(), .connections = fewest_connections()};
   // Ranks may be on different machines.
   if (recorded_.process->origin_ns && !recorded_.rank) {
     safe.began_seconds = to_seconds(*recorded_.process->origin_ns);
@@ -68,18 +65,14 @@ start_settings start_safety::safe_settings() const {
   return safe;
 }
 
-std::vector<std::string> start_safety::warm_start_words() const {
-  if (warm_start_obstacle() != nullptr) return {};
-  std::vector<std::string> words = {"--warm-start"};
-  if (const std::uint16_t device = *devices_.begin(); device != 0) {
-    words.insert(words.end(), {"--warm-device", std::to_string(device)});
-  }
+std::optional<warm_start_target> start_safety::safe_warm_start() const {
+  if (warm_start_obstacle() != nullptr) return std::nullopt;
+  warm_start_target target{.device = *devices_.begin()};
   // Unasked, `run` warms only an executable that holds CUDA code itself, which python3 does not.
   if (starting_module_ != recorded_.program) {
-    words.insert(words.end(),
-                 {"--warm-program", recorded_.program.substr(recorded_.program.rfind('/') + 1)});
+    target.program = recorded_.program.substr(recorded_.program.rfind('/') + 1);
   }
-  return words;
+  return target;
 }
 
 int start_safety::fewest_connections() const {

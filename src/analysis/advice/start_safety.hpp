@@ -1,9 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <set>
 #include <string>
-#include <vector>
 
 #include "analysis/result.hpp"
 #include "analysis/timing/step.hpp"
@@ -14,8 +14,8 @@ namespace headrace::analysis {
 /// The share of what one hardware queue saves over the driver's default that this many still save.
 double share_saved_with(int connections);
 
-/// The words for `run`'s command line.
-std::vector<std::string> flags_that_gain(const start_settings& start);
+/// Those of the safe settings that gain something.
+advice advice_that_gains(const start_settings& start, bool prefetch = false);
 
 /// Judges which of `run`'s start-up flags are safe for a process that our recorder watched.
 class start_safety {
@@ -33,7 +33,7 @@ class start_safety {
   [[nodiscard]] int used_streams() const { return static_cast<int>(streams_.size()); }
 
  private:
-  [[nodiscard]] std::vector<std::string> warm_start_words() const;
+  [[nodiscard]] std::optional<warm_start_target> safe_warm_start() const;
   [[nodiscard]] int fewest_connections() const;
 
   const trace::recording& recorded_;

@@ -20,23 +20,20 @@ class alloc_churn_detector final : public churn_detector {
     mappings_.see(current);
   }
 
-  void conclude(result& out) override {
-    std::optional<finding> found = measure_churn(id, title);
+  conclusion conclude(const timing& /*timed*/) override {
+    std::optional<finding> found = measure_churn();
     if (found) describe_blocks(*found);
     if (mappings_.repeats().count() >= 2) add_mappings(found);
-    if (!found) return;
+    if (!found) return {};
     found->fix = offer_run(
         *found, given_.is_python
                     ? "keep the framework's memory pool on, and do not empty it inside the loop"
                     : "allocate once outside the loop, or take the blocks from a "
                       "headrace::device_pool");
-    out.findings.push_back(std::move(*found));
+    return {.found = std::move(found)};
   }
 
  private:
-  static constexpr const char* id = "alloc-churn";
-  static constexpr const char* title = "Repeated allocation";
-
   void describe_blocks(finding& found) const {
     found.evidence.insert(
         found.evidence.begin(),
@@ -57,9 +54,7 @@ class alloc_churn_detector final : public churn_detector {
   void add_mappings(std::optional<finding>& found) const {
     const call_group& mapped = mappings_.repeats();
     const double lost = mappings_.seconds_lost();
-    if (!found)
-      found = {
-          .id = id, .title = title, .spans = mapped.to_finding(given_.recorded, id, title).spans};
+    if (!found) found = finding{.spans = mapped.to_finding(given_.recorded).spans};
     if (lost > found->seconds_lost) found->sites = mapped.sites_sharing(given_.recorded, lost);
     found->seconds_lost += lost;
     found->seconds_saved = found->seconds_lost;

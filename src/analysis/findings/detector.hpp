@@ -1,12 +1,21 @@
 #pragma once
 
+// Note [Findings are independent]
+//
+// A detector sees every step, and then the finished totals, which it cannot change. It returns what
+// it concludes, and never sees another detector's answer. So the order of the table decides only
+// the order in which notes are printed.
+
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "analysis/advice/run_savings.hpp"
 #include "analysis/findings/common/call_group.hpp"
 #include "analysis/result.hpp"
+#include "analysis/timing/background_startup.hpp"
 #include "analysis/timing/step.hpp"
 #include "analysis/timing/summary.hpp"
 #include "machine/profile.hpp"
@@ -27,7 +36,24 @@ struct analysis_input {
   [[nodiscard]] call_group new_call_group() const { return call_group(span_gap_ns); }
 };
 
-/// Looks for one finding. Its memory must not grow with the number of steps.
+/// What is known once every step has been seen.
+struct timing {
+  analysis::totals totals;
+  span bounds;
+  std::optional<own_warm_up> warm_up;
+};
+
+/// What a detector has to say.
+struct conclusion {
+  std::optional<finding> found;  ///< whatever its size; the table gives it its id and title
+  std::vector<std::string> notes;
+  double faultless_seconds_saved = 0;  ///< what `run` gains on work that is no fault
+  std::optional<start_settings> start;
+  bool advises_prefetch = false;
+};
+
+/// Looks for one finding. Its memory must not grow with the number of steps. See Note [Findings
+/// are independent].
 class detector {
  public:
   explicit detector(const analysis_input& given) : given_(given) {}
@@ -38,8 +64,7 @@ class detector {
   /// Steps come in order of their starts.
   virtual void see(const step& current) = 0;
   virtual void see_total(const summary_step& /*total*/) {}
-  /// Adds its finding, whatever its size, to `out`, which already has its totals.
-  virtual void conclude(result& out) = 0;
+  virtual conclusion conclude(const timing& timed) = 0;
 
  protected:
   const analysis_input& given_;
@@ -56,17 +81,5 @@ inline const machine::copy_costs& costs_of(trace::copy_direction direction,
                                            const machine::profile& costs) {
   return direction == trace::copy_direction::upload ? costs.upload : costs.download;
 }
-
-std::unique_ptr<detector> detect_startup(const analysis_input& given);
-std::unique_ptr<detector> detect_alloc_churn(const analysis_input& given);
-std::unique_ptr<detector> detect_free_stall(const analysis_input& given);
-std::unique_ptr<detector> detect_pin_churn(const analysis_input& given);
-std::unique_ptr<detector> detect_pin_unamortized(const analysis_input& given);
-std::unique_ptr<detector> detect_pageable_copy(const analysis_input& given);
-std::unique_ptr<detector> detect_small_copies(const analysis_input& given);
-std::unique_ptr<detector> detect_no_overlap(const analysis_input& given);
-std::unique_ptr<detector> detect_pool_threshold(const analysis_input& given);
-std::unique_ptr<detector> detect_managed_faults(const analysis_input& given);
-std::unique_ptr<detector> detect_managed_idle(const analysis_input& given);
 
 }  // namespace headrace::analysis

@@ -26,13 +26,12 @@ class free_stall_detector final : public detector {
     }
   }
 
-  void conclude(result& out) override {
+  conclusion conclude(const timing& timed) override {
     close_stall();
-    if (stalls_.count() == 0) return;
-    finding found =
-        stalls_.to_finding(given_.recorded, "free-stall", "Frees that hold up other streams");
+    if (stalls_.count() == 0) return {};
+    finding found = stalls_.to_finding(given_.recorded);
     // Another thread may have been working, or stalled as well.
-    found.seconds_lost = std::min(found.seconds_lost, out.totals.split.kernel_wait);
+    found.seconds_lost = std::min(found.seconds_lost, timed.totals.split.kernel_wait);
     found.evidence = {fmt::format(
         "{} waited {} for one stream's kernels, while another stream sat idle until it returned.",
         format_count(stalls_.count(), "free"), format_seconds(stalls_.seconds()))};
@@ -46,7 +45,7 @@ class free_stall_detector final : public detector {
     found.fix =
         "Free on the block's own stream with cudaFreeAsync or a headrace::device_pool, or free "
         "after the loop.";
-    out.findings.push_back(std::move(found));
+    return {.found = std::move(found)};
   }
 
  private:

@@ -32,14 +32,13 @@ class managed_faults_detector final : public detector {
     count(total.sum.what, total.row->count);
   }
 
-  void conclude(result& out) override {
-    if (faults_.seconds() == 0) return;
-    finding found =
-        faults_.to_finding(given_.recorded, "managed-faults", "Managed-memory page faults");
+  conclusion conclude(const timing& timed) override {
+    if (faults_.seconds() == 0) return {};
+    finding found = faults_.to_finding(given_.recorded);
     found.evidence = {
         fmt::format("The GPU spent {} on {}", format_seconds(found.seconds_lost),
                     format_count(fault_groups_, "group of page faults", "groups of page faults"))};
-    const double kernel_seconds = out.totals.gpu_kernel_seconds;
+    const double kernel_seconds = timed.totals.gpu_kernel_seconds;
     if (kernel_seconds > 0) found.seconds_lost = std::min(found.seconds_lost, kernel_seconds);
     found.evidence[0] += kernel_seconds > 0
                              ? fmt::format(", in {} of kernels.", format_seconds(kernel_seconds))
@@ -60,14 +59,14 @@ class managed_faults_detector final : public detector {
     found.fix =
         "Call cudaMemPrefetchAsync on the buffers before the kernel, or keep them in a "
         "headrace::mirror or headrace::managed_buffer.";
-    if (given_.savings.applies() && !given_.eager_managed &&
-        matters(found.seconds_lost, out.totals)) {
-      out.run_flags.emplace_back("--prefetch");
+    const bool prefetch = given_.savings.applies() && !given_.eager_managed &&
+                          matters(found.seconds_lost, timed.totals);
+    if (prefetch) {
       found.seconds_saved_by_run = found.seconds_saved.value_or(0);
       found.fix = "headrace run --prefetch, if the kernels' arguments point into those buffers. " +
                   found.fix;
     }
-    out.findings.push_back(std::move(found));
+    return {.found = std::move(found), .advises_prefetch = prefetch};
   }
 
  private:

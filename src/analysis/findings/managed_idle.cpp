@@ -40,11 +40,11 @@ class managed_idle_detector final : public detector {
     }
   }
 
-  void conclude(result& out) override {
-    if (!given_.eager_managed || (blocks_.count() == 0 && !saw_managed_)) return;
-    if (given_.recorded.process && burdened_.count() < fewest_launches) return;
+  conclusion conclude(const timing& /*timed*/) override {
+    if (!given_.eager_managed || (blocks_.count() == 0 && !saw_managed_)) return {};
+    if (given_.recorded.process && burdened_.count() < fewest_launches) return {};
 
-    finding found = burdened_.to_finding(given_.recorded, "managed-idle", "Idle managed memory");
+    finding found = burdened_.to_finding(given_.recorded);
     found.evidence = {
         given_.recorded.process
             ? fmt::format("{} had no argument that points into {} of managed memory.",
@@ -61,11 +61,12 @@ class managed_idle_detector final : public detector {
           "The launches' whole time is shown, and its cost is part of that.");
     }
     found.suspected = found.suspected || !given_.recorded.process;
+    found.cost_unknown = found.suspected;
     found.sites = blocks_.sites_sharing(given_.recorded, found.seconds_lost);
     found.fix =
         "Free the buffer while it is not needed, or allocate it with cudaMemAttachHost and attach "
         "it to a stream only for its kernels. headrace::choose_memory() says what to use instead.";
-    out.findings.push_back(std::move(found));
+    return {.found = std::move(found)};
   }
 
  private:

@@ -39,15 +39,14 @@ class no_overlap_detector final : public detector {
     }
   }
 
-  void conclude(result& out) override {
+  conclusion conclude(const timing& timed) override {
     const double shorter = std::min(activity_.seconds(), kernel_seconds_);
     const double overlapped = activity_.seconds() + kernel_seconds_ - either_seconds_;
-    if (rounds_ < fewest_rounds || overlapped > shorter / 10 || given_.shares_memory) return;
+    if (rounds_ < fewest_rounds || overlapped > shorter / 10 || given_.shares_memory) return {};
 
-    finding found =
-        activity_.to_finding(given_.recorded, "no-overlap", "Copies and kernels take turns");
+    finding found = activity_.to_finding(given_.recorded);
     // Time that the host spent on something else was not lost.
-    found.seconds_lost = std::min({shorter - overlapped, held_seconds_, out.totals.split.copies});
+    found.seconds_lost = std::min({shorter - overlapped, held_seconds_, timed.totals.split.copies});
     found.sites = calls_.sites_sharing(given_.recorded, found.seconds_lost);
     found.seconds_saved = found.seconds_lost * (1 - 1 / as_number(rounds_));
     found.evidence = {
@@ -62,7 +61,7 @@ class no_overlap_detector final : public detector {
     found.fix =
         "Copy the next batch on a second stream while this one computes, as headrace::pipeline "
         "does.";
-    out.findings.push_back(std::move(found));
+    return {.found = std::move(found)};
   }
 
  private:

@@ -32,13 +32,13 @@ class pageable_copy_detector final : public detector {
     }
   }
 
-  void conclude(result& out) override {
+  conclusion conclude(const timing& timed) override {
     call_group copies = uploads_;
     copies.add(downloads_);
     // Where the GPU reads host memory directly, pageable copies are as fast as any.
-    if (copies.count() == 0 || copies.seconds() < 1.25 * pinned_seconds_) return;
+    if (copies.count() == 0 || copies.seconds() < 1.25 * pinned_seconds_) return {};
 
-    finding found = copies.to_finding(given_.recorded, "pageable-copy", "Pageable copies");
+    finding found = copies.to_finding(given_.recorded);
     describe(uploads_, "upload", given_.costs.upload, found);
     describe(downloads_, "download", given_.costs.download, found);
     if (untouched_bytes_ > 0) {
@@ -58,13 +58,12 @@ class pageable_copy_detector final : public detector {
       predict(found);
     }
     if (found.seconds_saved && *found.seconds_saved < found.seconds_lost / 20 &&
-        matters(found.seconds_lost, out.totals)) {
-      out.notes.push_back(fmt::format(
-          "Pageable copies took {}, but they are too few for pinning or staging to pay.",
-          format_seconds(found.seconds_lost)));
-      return;
+        matters(found.seconds_lost, timed.totals)) {
+      return {.notes = {fmt::format(
+                  "Pageable copies took {}, but they are too few for pinning or staging to pay.",
+                  format_seconds(found.seconds_lost))}};
     }
-    out.findings.push_back(std::move(found));
+    return {.found = std::move(found)};
   }
 
  private:

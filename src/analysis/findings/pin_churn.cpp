@@ -10,9 +10,9 @@ class pin_churn_detector final : public churn_detector {
  public:
   using churn_detector::churn_detector;
 
-  void conclude(result& out) override {
-    std::optional<finding> found = measure_churn("pin-churn", "Repeated pinning");
-    if (!found) return;
+  conclusion conclude(const timing& /*timed*/) override {
+    std::optional<finding> found = measure_churn();
+    if (!found) return {};
     found->evidence.insert(
         found->evidence.begin(),
         fmt::format("A buffer{} was unpinned and pinned again {}, at {} each.",
@@ -23,7 +23,7 @@ class pin_churn_detector final : public churn_detector {
                               ? "pin one buffer and keep it, or keep the framework's pinned pool on"
                               : "pin one buffer and keep it, or take the buffers from a "
                                 "headrace::pinned_pool");
-    out.findings.push_back(std::move(*found));
+    return {.found = std::move(found)};
   }
 
  private:

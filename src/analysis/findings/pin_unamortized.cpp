@@ -8,6 +8,7 @@
 #include <map>
 #include <unordered_map>
 
+#include "analysis/findings/common/churn.hpp"
 #include "analysis/findings/detector.hpp"
 #include "analysis/phrases.hpp"
 
@@ -33,29 +34,33 @@ class pin_unamortized_detector final : public detector {
     const step& sum = total.sum;
     if (sum.pins() || sum.unpins()) {
       summary_pins_.add_total(sum.pins() ? total.row->count : 0, sum.own, 0);
+      if (sum.unpins()) summary_unpins_ += total.row->count;
     } else if (sum.is(trace::event_kind::gpu_copy) &&
                sum.what.direction != trace::copy_direction::on_device) {
       summary_copy_seconds_ += sum.gpu_seconds;
     }
   }
 
-  void conclude(result& out) override {
-    if (summary_pins_.count() > 0) return conclude_from_summary(out);
+  conclusion conclude(const timing& timed) override {
+    if (summary_pins_.count() > 0) return conclude_from_summary();
+    conclusion out;
     pinning_line wasted(given_);
     pinning_line paid(given_);
     pinning_line uncopied(given_);
     for (const auto& [key, each] : lines_) {
       // Kernels can use pinned memory in place, which no trace shows.
-      const bool may_be_mapped = each.transfers == 0 && out.totals.kernels > 0;
+      const bool may_be_mapped = each.transfers == 0 && timed.totals.kernels > 0;
       if (each.repeats > 0) {
-        out.seconds_saved_by_run += each.saved_by_run;
+        out.faultless_seconds_saved += each.saved_by_run;
       } else {
         (may_be_mapped ? uncopied : each.gain >= each.calls.seconds() ? paid : wasted).add(each);
       }
     }
-    note_faultless(paid, "its transfers paid that back", out);
-    note_faultless(uncopied, "no copy used that memory, so it is wasted unless kernels do", out);
-    if (wasted.blocks > 0) out.findings.push_back(describe(wasted));
+    note_faultless(paid, "its transfers paid that back", timed, out);
+    note_faultless(uncopied, "no copy used that memory, so it is wasted unless kernels do", timed,
+                   out);
+    if (wasted.blocks > 0) out.found = describe(wasted);
+    return out;
   }
 
  private:
@@ -149,12 +154,13 @@ class pin_unamortized_detector final : public detector {
     return fit != latest_by_size_.end() ? fit->second : nullptr;
   }
 
-  static void note_faultless(const pinning_line& pins, const char* verdict, result& out) {
-    out.seconds_saved_by_run += pins.saved_by_run;
-    if (!matters(pins.calls.seconds(), out.totals)) return;
+  static void note_faultless(const pinning_line& pins, const char* verdict, const timing& timed,
+                             conclusion& out) {
+    out.faultless_seconds_saved += pins.saved_by_run;
+    if (!matters(pins.calls.seconds(), timed.totals)) return;
     std::string note =
         fmt::format("Pinning took {}, and {}.", format_seconds(pins.calls.seconds()), verdict);
-    if (matters(pins.saved_by_run, out.totals)) {
+    if (matters(pins.saved_by_run, timed.totals)) {
       note +=
           fmt::format(" headrace run pins it about {} sooner.", format_seconds(pins.saved_by_run));
     }
@@ -162,7 +168,7 @@ class pin_unamortized_detector final : public detector {
   }
 
   [[nodiscard]] finding describe(const pinning_line& pins) const {
-    finding found = pins.calls.to_finding(given_.recorded, "pin-unamortized", title);
+    finding found = pins.calls.to_finding(given_.recorded);
     found.seconds_saved = std::max(found.seconds_lost - pins.gain, pins.saved_by_run);
     found.seconds_saved_by_run = pins.saved_by_run;
     found.evidence = {
@@ -188,14 +194,13 @@ class pin_unamortized_detector final : public detector {
   }
 
   // A summary has no sizes, so all that it can show is pinning that dwarfs the copies.
-  void conclude_from_summary(result& out) const {
-    const bool is_churn = std::ranges::any_of(
-        out.findings, [](const finding& other) { return other.id == "pin-churn"; });
-    if (is_churn || summary_copy_seconds_ == 0 ||
-        summary_pins_.seconds() < 2 * summary_copy_seconds_) {
-      return;
+  [[nodiscard]] conclusion conclude_from_summary() const {
+    // Where blocks are pinned over and over, the time is pin-churn's.
+    if (summary_suggests_churn(summary_pins_.count(), summary_unpins_) ||
+        summary_copy_seconds_ == 0 || summary_pins_.seconds() < 2 * summary_copy_seconds_) {
+      return {};
     }
-    finding found = summary_pins_.to_finding(given_.recorded, "pin-unamortized", title);
+    finding found = summary_pins_.to_finding(given_.recorded);
     found.suspected = true;
     found.evidence = {fmt::format("Pinning and unpinning {} took {}, and all copies together {}.",
                                   format_count(summary_pins_.count(), "buffer"),
@@ -204,10 +209,9 @@ class pin_unamortized_detector final : public detector {
     found.measures = {{"pinned_buffers", as_number(summary_pins_.count())},
                       {"transfer_seconds", summary_copy_seconds_}};
     found.fix = offer_run(found, code_fix);
-    out.findings.push_back(std::move(found));
+    return {.found = std::move(found)};
   }
 
-  static constexpr const char* title = "Pinning that does not pay";
   static constexpr const char* code_fix =
       "keep the data pageable and move it with headrace::copy, or pin one small buffer and reuse "
       "it";
@@ -216,6 +220,7 @@ class pin_unamortized_detector final : public detector {
   std::map<std::uint64_t, pinned_block> blocks_;
   std::map<std::uint64_t, pinning_line*> latest_by_size_;
   call_group summary_pins_ = given_.new_call_group();
+  std::uint64_t summary_unpins_ = 0;
   double summary_copy_seconds_ = 0;
 };
 

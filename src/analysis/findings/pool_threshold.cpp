@@ -21,10 +21,9 @@ class pool_threshold_detector final : public detector {
     if (current.is(trace::event_kind::pool_allocate)) see_allocation(current);
   }
 
-  void conclude(result& out) override {
-    if (cycles_ < fewest_cycles) return;
-    finding found =
-        calls_.to_finding(given_.recorded, "pool-threshold", "A pool that keeps nothing");
+  conclusion conclude(const timing& /*timed*/) override {
+    if (cycles_ < fewest_cycles) return {};
+    finding found = calls_.to_finding(given_.recorded);
     found.suspected = !sees_pools();
     found.seconds_saved = found.seconds_lost;
     const std::string each = format_seconds(found.seconds_lost / as_number(cycles_));
@@ -38,7 +37,7 @@ class pool_threshold_detector final : public detector {
     found.fix =
         "Set the pool's cudaMemPoolAttrReleaseThreshold to UINT64_MAX with "
         "cudaMemPoolSetAttribute, or use a headrace::device_pool.";
-    out.findings.push_back(std::move(found));
+    return {.found = std::move(found)};
   }
 
  private:

@@ -44,10 +44,10 @@ class small_copies_detector final : public detector {
     }
   }
 
-  void conclude(result& out) override {
+  conclusion conclude(const timing& timed) override {
     for (auto& [thread, open] : bursts_) end(open);
-    if (copies_.count() == 0) return conclude_from_summary(out);
-    finding found = copies_.to_finding(given_.recorded, "small-copies", title);
+    if (copies_.count() == 0) return conclude_from_summary(timed);
+    finding found = copies_.to_finding(given_.recorded);
     found.seconds_saved = std::max(found.seconds_lost - joined_seconds_, 0.0);
     found.evidence = {fmt::format("{}{} took {} each. They came in {} with no kernel in between.",
                                   format_count(copies_.count(), "copy", "copies"),
@@ -58,12 +58,11 @@ class small_copies_detector final : public detector {
                       {"bursts", as_number(ended_bursts_)},
                       {"mean_copy_bytes", as_number(copies_.mean_bytes())}};
     found.fix = fix;
-    out.findings.push_back(std::move(found));
+    return {.found = std::move(found)};
   }
 
  private:
   static constexpr std::uint64_t shortest_burst = 4;
-  static constexpr const char* title = "Many small copies";
   static constexpr const char* fix =
       "Gather each burst into one buffer and copy that once, or use cudaMemcpy2D for rows.";
 
@@ -85,23 +84,21 @@ class small_copies_detector final : public detector {
   }
 
   // With no sizes, a copy is known to be small by how briefly the GPU worked on it.
-  void conclude_from_summary(result& out) const {
+  [[nodiscard]] conclusion conclude_from_summary(const timing& timed) const {
     const std::uint64_t count = summary_copies_.count();
-    if (count < 100 || count / shortest_burst < out.totals.kernels ||
+    if (count < 100 || count / shortest_burst < timed.totals.kernels ||
         summary_copies_.seconds() / as_number(count) > 5e-6) {
-      return;
+      return {};
     }
-    out.findings.push_back(
-        {.id = "small-copies",
-         .title = title,
-         .seconds_lost = std::max(call_seconds_, summary_copies_.seconds()),
-         .suspected = true,
-         .evidence = {fmt::format("{} for {} kept the GPU busy for only {} each.",
-                                  format_count(count, "copy", "copies"),
-                                  format_count(out.totals.kernels, "kernel"),
-                                  format_seconds(summary_copies_.seconds() / as_number(count)))},
-         .measures = {{"copies", as_number(count)}},
-         .fix = fix});
+    return {.found = finding{.seconds_lost = std::max(call_seconds_, summary_copies_.seconds()),
+                             .suspected = true,
+                             .evidence = {fmt::format(
+                                 "{} for {} kept the GPU busy for only {} each.",
+                                 format_count(count, "copy", "copies"),
+                                 format_count(timed.totals.kernels, "kernel"),
+                                 format_seconds(summary_copies_.seconds() / as_number(count)))},
+                             .measures = {{"copies", as_number(count)}},
+                             .fix = fix}};
   }
 
   call_group copies_;

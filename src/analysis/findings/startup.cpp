@@ -3,7 +3,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <unordered_map>
 
 #include "analysis/advice/start_gains.hpp"
 #include "analysis/advice/start_safety.hpp"
@@ -23,20 +22,10 @@ class startup_detector final : public detector {
     const trace::event& what = current.what;
     if (current.is(trace::event_kind::compile)) compile_seconds_ += to_seconds(what.duration_ns());
     if (!trace::is_call(what.kind) || current.is(trace::event_kind::recorder_setup)) return;
-    // The runtime hands its modules over before `main`, which does not start the driver.
-    if (!first_call_ns_ && !current.is(trace::event_kind::module_load)) {
-      first_call_ns_ = what.start_ns;
-      first_thread_ = what.thread;
-    }
+    if (!first_call_ns_ && current.starts_driver()) first_call_ns_ = what.start_ns;
     safety_.see(current);
     if (current.is(trace::event_kind::context_create) && !first_context_ns_) {
       first_context_ns_ = what.start_ns;
-    }
-    if (current.submits_work() || current.is(trace::event_kind::allocate)) {
-      threads_[what.thread].works = true;
-    }
-    if (current.is(trace::event_kind::init) || current.is(trace::event_kind::context_create)) {
-      threads_[what.thread].starting_seconds += to_seconds(what.duration_ns());
     }
     if (current.startup == 0) return;
     calls_.add(what, current.startup);
@@ -49,16 +38,17 @@ class startup_detector final : public detector {
     note_part(total.sum, total.row->name, total.row->max_seconds);
   }
 
-  void conclude(result& out) override {
+  conclusion conclude(const timing& timed) override {
+    conclusion out{.start = start_settings()};
     if (given_.recorded.process && given_.savings.applies()) out.start = safety_.safe_settings();
-    if (calls_.count() == 0) return;
-    finding found = calls_.to_finding(given_.recorded, "startup", "Start-up");
-    discount_background(found, out);
-    if (found.seconds_lost < 1e-6) return;
+    if (calls_.count() == 0) return out;
+    finding found = calls_.to_finding(given_.recorded);
+    if (timed.warm_up) discount(*timed.warm_up, found, out);
+    if (found.seconds_lost < 1e-6) return out;
     describe_parts(found);
     std::vector<std::string> fixes;
     if (given_.recorded.process) {
-      predict(found, out, fixes);
+      predict(timed, found, *out.start, fixes);
     } else {
       found.evidence.emplace_back(
           "Every process pays for start-up once, in whichever CUDA call comes first.");
@@ -66,27 +56,23 @@ class startup_detector final : public detector {
           "Leave it out of timings with a cudaFree(0) before them. To hide it behind host work, "
           "call headrace::warm_up() first, or see what headrace explain says of --warm-start.");
     }
-    name_causes(found, out.totals, fixes);
+    name_causes(found, timed.totals, fixes);
     if (fixes.empty()) {
-      if (matters(found.seconds_lost, out.totals)) {
+      if (matters(found.seconds_lost, timed.totals)) {
         out.notes.push_back(
             fmt::format("Start-up took {}. Every CUDA process pays it, and this one has next to no "
                         "way to shorten or hide it.",
                         format_seconds(found.seconds_lost)));
-        return;
+        return out;
       }
       fixes.emplace_back("Nothing to do.");
     }
     found.fix = fmt::format("{}", fmt::join(fixes, " "));
-    out.findings.push_back(std::move(found));
+    out.found = std::move(found);
+    return out;
   }
 
  private:
-  struct thread_use {
-    double starting_seconds = 0;
-    bool works = false;
-  };
-
   void note_part(const step& call, const std::string& name, double call_seconds) {
     switch (call.what.kind) {
       case trace::event_kind::init:
@@ -111,27 +97,13 @@ class startup_detector final : public detector {
     }
   }
 
-  // A thread other than the main one that makes the first call, and only starts CUDA, is a warm-up.
-  // It costs what the others still wait for it. One that comes later was most likely waited for.
-  void discount_background(finding& found, result& out) {
-    if (first_thread_ == static_cast<std::uint32_t>(given_.recorded.process_id)) return;
-    double awaited = 0;
-    bool any_works = false;
-    for (const auto& [thread, use] : threads_) {
-      if (use.works || thread != first_thread_) awaited += use.starting_seconds;
-      any_works = any_works || use.works;
-    }
-    const double starting = init_seconds_ + context_seconds_;
-    if (!given_.recorded.process || !any_works || awaited >= starting * 0.99) return;
-    in_background_ = true;
-    init_seconds_ *= awaited / starting;
-    context_seconds_ *= awaited / starting;
-    const double hidden = starting - awaited;
-    found.seconds_lost -= hidden;
-    out.totals.split.startup -= hidden;
-    out.totals.split.outside_cuda += hidden;
-    out.notes.push_back(
-        fmt::format("{} of start-up already runs on a thread of its own.", format_seconds(hidden)));
+  // The program's own warm-up costs only what the other threads still wait for it.
+  void discount(const own_warm_up& warm_up, finding& found, conclusion& out) {
+    init_seconds_ *= warm_up.awaited_seconds / warm_up.seconds;
+    context_seconds_ *= warm_up.awaited_seconds / warm_up.seconds;
+    found.seconds_lost -= warm_up.hidden_seconds();
+    out.notes.push_back(fmt::format("{} of start-up already runs on a thread of its own.",
+                                    format_seconds(warm_up.hidden_seconds())));
   }
 
   void describe_parts(finding& found) {
@@ -163,17 +135,19 @@ class startup_detector final : public detector {
     found.evidence.push_back(capitalized(fmt::format("{}.", fmt::join(parts, ", "))));
   }
 
-  void predict(finding& found, result& out, std::vector<std::string>& fixes) const {
+  void predict(const timing& timed, finding& found, start_settings& start,
+               std::vector<std::string>& fixes) const {
     const std::int64_t first_call_ns = first_call_ns_.value_or(0);
     const start_times times{
-        .before = to_seconds(first_call_ns - out.bounds.start_ns),
+        .before = to_seconds(first_call_ns - timed.bounds.start_ns),
         .init = init_seconds_,
         .between = to_seconds(first_context_ns_.value_or(0) - first_call_ns) - init_seconds_,
         .context = context_seconds_,
-        .in_background = in_background_};
-    const double by_warming = predict_start_gains({given_, safety_, times}, found, out);
-    if (!out.run_flags.empty()) {
-      fixes.push_back(fmt::format("headrace run {}.", fmt::join(out.run_flags, " ")));
+        .in_background = timed.warm_up.has_value()};
+    const double by_warming =
+        predict_start_gains({given_, safety_, timed.totals, times}, found, start);
+    if (const auto flags = advice_that_gains(start).flags(); !flags.empty()) {
+      fixes.push_back(fmt::format("headrace run {}.", fmt::join(flags, " ")));
     }
     if (by_warming > 0) {
       fixes.emplace_back(given_.is_python
@@ -236,9 +210,6 @@ class startup_detector final : public detector {
   double hiding_call_seconds_ = 0;
   std::optional<std::int64_t> first_call_ns_;
   std::optional<std::int64_t> first_context_ns_;
-  std::uint32_t first_thread_ = 0;
-  std::unordered_map<std::uint32_t, thread_use> threads_;
-  bool in_background_ = false;
 };
 
 }  // namespace

@@ -3,12 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 #include <filesystem>
-#include <limits>
 #include <map>
 
-#include "analysis/advice/start_safety.hpp"
+#include "analysis/job/job_advice.hpp"
 #include "os/text.hpp"
 
 namespace headrace::analysis {
@@ -88,9 +86,7 @@ void merge_findings(const std::vector<process>& processes, result& merged) {
     const bool minor = std::ranges::all_of(all, &occurrence::minor);
     (minor ? merged.minor : merged.findings).push_back(merged_finding(all, processes.size()));
   }
-  std::ranges::stable_sort(merged.findings, std::greater(), [](const finding& each) {
-    return std::pair(each.seconds_saved.value_or(0), each.seconds_lost);
-  });
+  std::ranges::sort(merged.findings, ranks_before);
 }
 
 template <class Item>
@@ -98,66 +94,6 @@ void add_new(std::vector<Item>& all, const std::vector<Item>& more) {
   for (const Item& item : more) {
     if (std::ranges::find(all, item) == all.end()) all.push_back(item);
   }
-}
-
-// A held driver is ready for every process that starts later, as in a script.
-double saved_by_holding(const std::vector<process>& processes) {
-  double first = std::numeric_limits<double>::max();
-  for (const process& each : processes) {
-    first = std::min(first, each.result.start.began_seconds.value_or(first));
-  }
-  double saved = 0;
-  for (const process& each : processes) {
-    const start_settings& own = each.result.start;
-    const double later = own.began_seconds.value_or(first) - first;
-    saved += later > own.holdable_seconds ? own.holdable_seconds : own.hold_driver_seconds;
-  }
-  return saved;
-}
-
-// A setting is safe for a job only if it is so for every process, and worth it if any gains.
-start_settings common_start(const std::vector<process>& processes, double& at_exit) {
-  start_settings common{.warm_start = processes.front().result.start.warm_start, .connections = 1};
-  for (const process& each : processes) {
-    const start_settings& own = each.result.start;
-    if (own.warm_start != common.warm_start) common.warm_start.clear();
-    const bool allowed = own.connections > 0 && common.connections > 0;
-    common.connections = allowed ? std::max(common.connections, own.connections) : 0;
-  }
-  for (const process& each : processes) {
-    const start_settings& own = each.result.start;
-    if (!common.warm_start.empty()) common.warm_start_seconds += own.warm_start_seconds;
-    if (own.connections_seconds == 0) continue;
-    const double kept = share_saved_with(common.connections) / share_saved_with(own.connections);
-    common.connections_seconds += kept * own.connections_seconds;
-    at_exit += kept * each.result.seconds_saved_at_exit;
-  }
-  common.hold_driver_seconds = saved_by_holding(processes);
-  return common;
-}
-
-// The job's line may deliver less or more than each process was promised with flags of its own.
-void merge_flags(const std::vector<process>& processes, result& merged) {
-  merged.start = common_start(processes, merged.seconds_saved_at_exit);
-  merged.run_flags = flags_that_gain(merged.start);
-  const auto prefetches = [](const process& each) {
-    return std::ranges::count(each.result.run_flags, "--prefetch") > 0;
-  };
-  if (std::ranges::all_of(processes, prefetches)) merged.run_flags.emplace_back("--prefetch");
-
-  double change = merged.start.seconds_saved();
-  merged.seconds_saved_by_run += merged.seconds_saved_at_exit;
-  for (const process& each : processes) {
-    change -= each.result.start.seconds_saved();
-    merged.seconds_saved_by_run -= each.result.seconds_saved_at_exit;
-  }
-  merged.seconds_saved_by_run = std::max(merged.seconds_saved_by_run + change, 0.0);
-  const auto start_up = std::ranges::find(merged.findings, "startup", &finding::id);
-  if (std::abs(change) < 1e-6 || start_up == merged.findings.end()) return;
-  double& by_run = start_up->seconds_saved_by_run;
-  by_run = std::clamp(by_run + change, 0.0, start_up->seconds_lost);
-  start_up->seconds_saved = std::max(start_up->seconds_saved.value_or(0), by_run);
-  start_up->fix += " The last line has the flags that suit all the processes together.";
 }
 
 }  // namespace
@@ -224,7 +160,7 @@ job merge(std::vector<process> processes) {
   }
   merged.calls = merged_calls(whole.processes);
   merge_findings(whole.processes, merged);
-  merge_flags(whole.processes, merged);
+  advise_job(whole.processes, merged);
   return whole;
 }
 

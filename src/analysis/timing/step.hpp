@@ -51,6 +51,8 @@ struct step {
   [[nodiscard]] bool maps_memory() const {
     return is(trace::event_kind::other_call) && what.memory == trace::memory_kind::device;
   }
+  /// If it is the first call. The runtime hands its modules over before `main`, which does not.
+  [[nodiscard]] bool starts_driver() const { return !is(trace::event_kind::module_load); }
   [[nodiscard]] bool is_wait() const {
     return is(trace::event_kind::stream_wait) || is(trace::event_kind::event_wait) ||
            is(trace::event_kind::device_wait);

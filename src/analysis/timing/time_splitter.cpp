@@ -165,6 +165,7 @@ void time_splitter::split_call(const lookahead& window, step& call) {
   if (call.is_transfer) count_transfer(totals_, what, 1);
   if (what.kind == event_kind::launch && !recorded_.shows.gpu_activity) ++totals_.kernels;
   blocks_.note(call);
+  background_.see(call);
   if (what.kind == event_kind::launch) kernel_may_run_ = true;
   if (what.kind == event_kind::device_wait || what.kind == event_kind::release)
     kernel_may_run_ = false;
@@ -241,6 +242,10 @@ void time_splitter::close(result& out) {
   }
   const double traced = to_seconds(bounds_.end_ns - bounds_.start_ns);
   split.outside_cuda = std::max(traced - in_calls_seconds_, 0.0);
+  if (const auto warmed = warm_up()) {
+    split.startup -= warmed->hidden_seconds();
+    split.outside_cuda += warmed->hidden_seconds();
+  }
   totals_.wall_seconds = traced - recorder_seconds_;
   totals_.wall_known = recorded_.start_ns && recorded_.end_ns;
   totals_.events = recorded_.events.size();

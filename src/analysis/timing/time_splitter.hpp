@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "analysis/result.hpp"
+#include "analysis/timing/background_startup.hpp"
 #include "analysis/timing/block_tracker.hpp"
 #include "analysis/timing/hidden_startup.hpp"
 #include "analysis/timing/lookahead.hpp"
@@ -37,6 +38,11 @@ class time_splitter {
   /// Fills in `totals`, `bounds`, `calls` and `memory`.
   void close(result& out);
 
+  /// The totals count what it hid as time outside CUDA.
+  [[nodiscard]] std::optional<own_warm_up> warm_up() const {
+    return background_.found_in(recorded_);
+  }
+
  private:
   struct wait_parts {
     std::int64_t kernels = 0;
@@ -53,6 +59,7 @@ class time_splitter {
   const trace::recording& recorded_;
   span bounds_;
   hidden_startup startup_;
+  background_startup background_;
   block_tracker blocks_;
   busy_time in_any_call_;
   time_claims working_;

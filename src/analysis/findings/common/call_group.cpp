@@ -56,13 +56,8 @@ void call_group::add_span(span added) {
   }
 }
 
-finding call_group::to_finding(const trace::recording& recorded, const char* id,
-                               const char* title) const {
-  return {.id = id,
-          .title = title,
-          .seconds_lost = seconds_,
-          .sites = sites_sharing(recorded, seconds_),
-          .spans = spans_};
+finding call_group::to_finding(const trace::recording& recorded) const {
+  return {.seconds_lost = seconds_, .sites = sites_sharing(recorded, seconds_), .spans = spans_};
 }
 
 std::vector<site> call_group::sites_sharing(const trace::recording& recorded,

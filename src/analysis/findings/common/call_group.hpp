@@ -25,8 +25,7 @@ class call_group {
   [[nodiscard]] std::uint64_t mean_bytes() const { return count_ > 0 ? bytes_ / count_ : 0; }
 
   /// A finding with `seconds_lost`, `sites` and `spans` from these calls.
-  [[nodiscard]] finding to_finding(const trace::recording& recorded, const char* id,
-                                   const char* title) const;
+  [[nodiscard]] finding to_finding(const trace::recording& recorded) const;
 
   /// The sites alone, with `seconds` shared among them in proportion to what was added.
   [[nodiscard]] std::vector<site> sites_sharing(const trace::recording& recorded,

@@ -10,8 +10,6 @@ namespace {
 // Without sizes, a program's second phase looks like a repeat of its first.
 constexpr std::uint64_t fewest_repeats = 2;
 constexpr std::uint64_t fewest_blind_repeats = 8;
-// A summary has no order at all. Few programs hold this many separate blocks at once.
-constexpr std::uint64_t fewest_summary_pairs = 50;
 constexpr std::size_t most_sizes = 1U << 16U;
 
 }  // namespace
@@ -31,9 +29,10 @@ void churn_detector::see_total(const summary_step& total) {
   sum.seconds += total.sum.own;
 }
 
-std::optional<finding> churn_detector::measure_churn(const char* id, const char* title) {
+std::optional<finding> churn_detector::measure_churn() {
   const std::uint64_t pairs = std::min(made_.count, unmade_.count);
-  if (pairs >= fewest_summary_pairs) {
+  const bool suspected = summary_suggests_churn(made_.count, unmade_.count);
+  if (suspected) {
     const auto share = [&](const row_sum& sum) {
       return sum.seconds * as_number(pairs - 1) / as_number(sum.count);
     };
@@ -42,13 +41,17 @@ std::optional<finding> churn_detector::measure_churn(const char* id, const char*
   const bool blind = !given_.recorded.shows.allocation_sizes;
   if (repeats_.count() < (blind ? fewest_blind_repeats : fewest_repeats)) return std::nullopt;
 
-  finding found = repeats_.to_finding(given_.recorded, id, title);
-  found.suspected = pairs >= fewest_summary_pairs;
+  finding found = repeats_.to_finding(given_.recorded);
+  found.suspected = suspected;
   found.seconds_saved = found.seconds_lost;
   found.seconds_saved_by_run = saved_by_run_;
   found.measures = {{"repeated_calls", as_number(repeats_.count())},
                     {"mean_pair_seconds", repeats_.seconds() / as_number(repeats_.count())}};
   if (blind) {
+    if (saved_by_run_ > 0) {
+      found.assumptions.emplace_back(
+          "The saving from run assumes that freed sizes are asked for again.");
+    }
     found.evidence.emplace_back(
         found.suspected
             ? "A summary has no order, so these blocks may instead have been held all at once."

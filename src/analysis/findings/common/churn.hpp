@@ -7,6 +7,12 @@
 
 namespace headrace::analysis {
 
+/// Whether a summary with this many calls that make blocks, and that free them, suggests churn.
+/// It has no order at all, but few programs hold so many separate blocks at once.
+constexpr bool summary_suggests_churn(std::uint64_t made, std::uint64_t unmade) {
+  return made >= 50 && unmade >= 50;
+}
+
 /// What `alloc-churn` and `pin-churn` share: allocations that repeat a block freed before.
 class churn_detector : public detector {
  public:
@@ -21,7 +27,7 @@ class churn_detector : public detector {
   [[nodiscard]] virtual bool unmakes(const step& call) const = 0;
 
   /// The finding with its figures, but not its words; nothing if there was no churn.
-  std::optional<finding> measure_churn(const char* id, const char* title);
+  std::optional<finding> measure_churn();
 
   [[nodiscard]] const call_group& repeats() const { return repeats_; }
 
