@@ -8,44 +8,50 @@ namespace {
 
 enum label_needs { nothing, cupti, fake_discrete, fake_tx2 };
 
+enum presence {
+  present,
+  absent,   ///< not even among the minor findings
+  trivial,  ///< the program does it, but the time that makes it look costly is something else
+};
+
 struct label {
   const char* program;
   const char* finding;
-  bool has_fault;
+  presence fault;
   label_needs needs = nothing;
   const char* site = "";  ///< the function that the finding must point at
 };
 
 constexpr label labels[] = {
-    {"host_work_then_start", "startup", true, nothing, "start_cuda"},
-    {"leading_null_free", "startup", true},
-    {"start_on_another_thread", "startup", false},
-    {"allocate_per_frame", "alloc-churn", true, nothing, "allocate_per_frame"},
-    {"allocate_many_and_keep", "alloc-churn", false},
-    {"free_between_streams", "free-stall", true, nothing, "launch_free_launch"},
-    {"free_after_long_kernel", "free-stall", false},
-    {"free_with_all_streams_busy", "free-stall", false},
-    {"leading_null_free", "free-stall", false},
-    {"pin_per_transfer", "pin-churn", true, nothing, "pin_and_upload"},
-    {"register_per_transfer", "pin-churn", true, nothing, "register_per_transfer"},
-    {"pin_several_once", "pin-churn", false},
-    {"pin_for_one_transfer", "pin-unamortized", true, nothing, "pin_and_upload"},
-    {"pin_and_reuse", "pin-unamortized", false},
-    {"pageable_frames", "pageable-copy", true, nothing, "upload_frames"},
-    {"registered_frames", "pageable-copy", false},
-    {"download_after_long_kernel", "pageable-copy", false},
-    {"copy_row_by_row", "small-copies", true, nothing, "copy_row_by_row"},
-    {"poll_a_flag", "small-copies", false},
-    {"batches_on_one_stream", "no-overlap", true, cupti, "upload_and_compute"},
-    {"batches_on_two_streams", "no-overlap", false, cupti},
-    {"pool_without_threshold", "pool-threshold", true, nothing, "use_pool_and_wait"},
-    {"pool_with_threshold", "pool-threshold", false},
-    {"managed_on_demand", "managed-faults", true, fake_discrete, "managed_block"},
-    {"managed_prefetched", "managed-faults", false, fake_discrete},
-    {"managed_unused", "managed-idle", true, fake_tx2, "managed_block"},
-    {"managed_used", "managed-idle", false, fake_tx2},
-    {"managed_attached_to_host", "managed-idle", false, fake_tx2},
-    {"managed_unused", "managed-idle", false, fake_discrete},
+    {"host_work_then_start", "startup", present, nothing, "start_cuda"},
+    {"leading_null_free", "startup", present},
+    {"start_on_another_thread", "startup", absent},
+    {"allocate_per_frame", "alloc-churn", present, nothing, "allocate_per_frame"},
+    {"allocate_many_and_keep", "alloc-churn", absent},
+    {"free_between_streams", "free-stall", present, nothing, "launch_free_launch"},
+    {"free_after_long_kernel", "free-stall", absent},
+    {"free_with_all_streams_busy", "free-stall", absent},
+    {"leading_null_free", "free-stall", absent},
+    {"pin_per_transfer", "pin-churn", present, nothing, "pin_and_upload"},
+    {"register_per_transfer", "pin-churn", present, nothing, "register_per_transfer"},
+    {"pin_several_once", "pin-churn", absent},
+    {"pin_for_one_transfer", "pin-unamortized", present, nothing, "pin_and_upload"},
+    {"pin_and_reuse", "pin-unamortized", absent},
+    {"pageable_frames", "pageable-copy", present, nothing, "upload_frames"},
+    {"registered_frames", "pageable-copy", absent},
+    {"download_after_long_kernel", "pageable-copy", trivial},
+    {"copy_row_by_row", "small-copies", present, nothing, "copy_row_by_row"},
+    {"poll_a_flag", "small-copies", absent},
+    {"batches_on_one_stream", "no-overlap", present, cupti, "upload_and_compute"},
+    {"batches_on_two_streams", "no-overlap", absent, cupti},
+    {"pool_without_threshold", "pool-threshold", present, nothing, "use_pool_and_wait"},
+    {"pool_with_threshold", "pool-threshold", absent},
+    {"managed_on_demand", "managed-faults", present, fake_discrete, "managed_block"},
+    {"managed_prefetched", "managed-faults", absent, fake_discrete},
+    {"managed_unused", "managed-idle", present, fake_tx2, "managed_block"},
+    {"managed_used", "managed-idle", absent, fake_tx2},
+    {"managed_attached_to_host", "managed-idle", absent, fake_tx2},
+    {"managed_unused", "managed-idle", absent, fake_discrete},
 };
 
 struct labelled_run {
@@ -68,8 +74,9 @@ std::vector<labelled_run> labelled_runs() {
 
 std::string name_of_run(const ::testing::TestParamInfo<labelled_run>& info) {
   const label& expected = info.param.expected;
-  std::string name = std::string(expected.program) + (expected.has_fault ? "_has_" : "_lacks_") +
-                     expected.finding + (info.param.with_cupti ? "" : "_without_cupti");
+  std::string name = std::string(expected.program) +
+                     (expected.fault == present ? "_has_" : "_lacks_") + expected.finding +
+                     (info.param.with_cupti ? "" : "_without_cupti");
   std::ranges::replace(name, '-', '_');
   return name;
 }
@@ -87,7 +94,11 @@ TEST_P(labelled, is_judged_as_labelled) {
 
   const analysis::result result = explain(expected.program);
   const analysis::finding* found = finding_in(result, expected.finding);
-  ASSERT_EQ(found != nullptr, expected.has_fault) << (found != nullptr ? found->evidence[0] : "");
+  ASSERT_EQ(found != nullptr, expected.fault == present)
+      << (found != nullptr ? found->evidence[0] : "");
+  // A look-alike that is taken for the fault is misjudged, however little it seems to cost.
+  const auto minor = std::ranges::find(result.minor, expected.finding, &analysis::finding::id);
+  EXPECT_TRUE(minor == result.minor.end() || expected.fault == trivial) << minor->evidence[0];
 
   double lost = 0;
   for (const analysis::finding& each : result.findings) lost += each.seconds_lost;
