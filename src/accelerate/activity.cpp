@@ -1,6 +1,10 @@
 #include "accelerate/activity.hpp"
 
 #include <atomic>
+#include <cassert>
+#include <chrono>
+#include <cstdlib>
+#include <thread>
 
 #include "driver/captures.hpp"
 #include "os/threads.hpp"
@@ -18,7 +22,49 @@ void open_gate() {
   gate_closed.notify_all();
 }
 
+constinit std::atomic<int> interventions{0};
+constinit thread_local int own_interventions = 0;  // a signal handler may exit in the middle of one
+constinit std::atomic<bool> exiting{false};
+
+// The limit is for a call that waits for a kernel which never ends.
+void finish_interventions() {
+  if (exiting.exchange(true) || os::is_forked_child()) return;
+  const auto limit = std::chrono::steady_clock::now() + std::chrono::seconds(2);
+  while (interventions > own_interventions && std::chrono::steady_clock::now() < limit) {
+    std::this_thread::sleep_for(std::chrono::microseconds(50));
+  }
+}
+
 }  // namespace
+
+intervention::intervention() {
+  ++own_interventions;
+  ++interventions;
+  allowed_ = !exiting && !must_pass_through();
+  if (!allowed_) {
+    --interventions;
+    --own_interventions;
+  }
+}
+
+intervention::~intervention() {
+  if (!allowed_) return;
+  assert(interventions > 0);
+  --interventions;
+  --own_interventions;
+}
+
+// Runs before the driver's own exit handlers, which were registered earlier.
+void finish_before_exit() {
+  [[maybe_unused]] static const int once = std::atexit(finish_interventions);
+}
+
+void finish_before_this_thread_exits() {
+  struct finisher {
+    ~finisher() { finish_interventions(); }
+  };
+  static thread_local const finisher on_exit;
+}
 
 bool must_pass_through() { return driver::any_capture_open() || os::is_forked_child(); }
 
@@ -27,7 +73,14 @@ void submission::begin() {
   if (gate_closed && !os::is_forked_child()) gate_closed.wait(true);
 }
 
-void submission::end() { submissions += one_ended - 1; }
+void submission::end() {
+  assert(submissions % one_ended > 0);
+  submissions += one_ended - 1;
+}
+
+void note_short_work() {
+  if (watching_submissions.load(std::memory_order_relaxed)) submissions += one_ended;
+}
 
 std::uint64_t submission_mark() { return submissions / one_ended; }
 

@@ -7,6 +7,17 @@
 // that launches need, so trimming the cache at the wrong moment could stall the program, or hang it
 // if a kernel is waiting for a later one. Each of our two actions therefore starts only in a gap:
 // between captures (see Note [Open captures]), and between the launches that are made known here.
+//
+// Note [Lock order]
+//
+// A thread that holds several of these took them in this order:
+//   1. the trimmer's mutex, then a `quiet_moment`; or a `launch_hold`, which stop launches and
+//   nothing of ours;
+//   2. a `capture_free_scope`, or parts of a staging ring;
+//   3. the cache's release mutex;
+//   4. one leaf: the ledger, the fast pins, the contexts, the holds, the rings, a ring, the workers
+//      or a referee. No CUDA call that can wait is made under a leaf. The fast pins' may take the
+//      contexts'.
 
 #include <atomic>
 #include <cstdint>
@@ -16,10 +27,34 @@ namespace headrace::accelerate {
 /// In a forked child or while a capture is open, every call goes to the driver as it is.
 bool must_pass_through();
 
+/// Surrounds a call that we make in the program's place, in several steps. False if the call must
+/// pass through, which all do once the process is exiting.
+class intervention {
+ public:
+  intervention();
+  ~intervention();
+  intervention(const intervention&) = delete;
+  intervention& operator=(const intervention&) = delete;
+
+  explicit operator bool() const { return allowed_; }
+
+ private:
+  bool allowed_;
+};
+
+/// Has the process's exit wait for other threads' interventions and for a trim, before the driver
+/// shuts down under them. Call once the driver has started.
+void finish_before_exit();
+
+/// The same for an exit on the calling thread, the main one. Its own objects are destroyed before
+/// any exit handler runs, such as that of a profiler which was started later, and which our calls
+/// to the driver would reach.
+void finish_before_this_thread_exits();
+
 /// Set well before the first `quiet_moment`. Until then, launches are spared the counting.
 inline constinit std::atomic<bool> watching_submissions{false};
 
-/// Surrounds a call of the program's that starts work of unbounded length or ends a context.
+/// Surrounds a call of the program's that starts work of unbounded length.
 class submission {
  public:
   submission() : watched_(watching_submissions.load(std::memory_order_relaxed)) {
@@ -31,13 +66,15 @@ class submission {
   submission(const submission&) = delete;
   submission& operator=(const submission&) = delete;
 
-  /// The same where there is no scope.
+ private:
   static void begin();
   static void end();
 
- private:
   bool watched_;
 };
+
+/// For work of bounded length: a copy or a memset.
+void note_short_work();
 
 /// Changes whenever a submission ends.
 std::uint64_t submission_mark();

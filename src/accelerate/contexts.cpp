@@ -1,6 +1,7 @@
 #include "accelerate/contexts.hpp"
 
 #include <algorithm>
+#include <cassert>
 #include <vector>
 
 #include "accelerate/activity.hpp"
@@ -8,6 +9,7 @@
 #include "accelerate/notice.hpp"
 #include "driver/api.hpp"
 #include "driver/captures.hpp"
+#include "driver/event.hpp"
 #include "machine/profile_store.hpp"
 
 namespace headrace::accelerate {
@@ -47,61 +49,79 @@ bool context_state::is_same_context() const {
 
 bool context_state::set_up() {
   std::call_once(set_up_once_, [this] {
-    const auto& cu = driver::cu();
-    unsigned flags = 0;
-    cu.cuCtxGetFlags(&flags);
-    const bool sleeps = (flags & CU_CTX_SCHED_MASK) == CU_CTX_SCHED_BLOCKING_SYNC;
-    const unsigned event_flags = CU_EVENT_DISABLE_TIMING | (sleeps ? CU_EVENT_BLOCKING_SYNC : 0);
-    if (cu.cuEventCreate(&event_, event_flags) != CUDA_SUCCESS ||
-        cu.cuStreamCreate(&stream_, CU_STREAM_NON_BLOCKING) != CUDA_SUCCESS) {
+    if (driver::cu().cuStreamCreate(&stream_, CU_STREAM_NON_BLOCKING) != CUDA_SUCCESS) {
       stream_ = nullptr;
     }
   });
   return stream_ != nullptr;
 }
 
+// Each wait has an event of its own: another thread's later record would cover later work.
 bool context_state::wait_for_work() {
   const auto& cu = driver::cu();
   const std::uint64_t mark = submission_mark();
+  const std::uint64_t zeroings = zeroings_begun_;
   const bool by_event = cu.cuCtxRecordEvent != nullptr;
+  driver::event all_work;
   {
     const driver::capture_free_scope no_capture;
     if (!no_capture || !set_up()) return false;
-    const CUresult result = by_event ? cu.cuCtxRecordEvent(handle_, event_) : cu.cuCtxSynchronize();
-    if (result != CUDA_SUCCESS) return false;
+    if ((by_event ? all_work.record_all(handle_) : cu.cuCtxSynchronize()) != CUDA_SUCCESS) {
+      return false;
+    }
   }
-  if (by_event && cu.cuEventSynchronize(event_) != CUDA_SUCCESS) return false;
+  if (by_event && all_work.wait() != CUDA_SUCCESS) return false;
   idle_at_mark_ = mark;
+  note_zeroings_ended(zeroings);
   return true;
 }
 
 bool context_state::is_idle() {
-  const auto& cu = driver::cu();
-  if (cu.cuCtxRecordEvent == nullptr) return idle_at_mark_ == submission_mark();
-  const driver::capture_free_scope no_capture;
-  if (!no_capture || !set_up() || cu.cuCtxRecordEvent(handle_, event_) != CUDA_SUCCESS) {
-    return false;
+  if (driver::cu().cuCtxRecordEvent == nullptr) {
+    return idle_at_mark_ == submission_mark() && zeroing_ended() == zeroings_begun_.load();
   }
+  const driver::capture_free_scope no_capture;
+  driver::event all_work;
+  if (!no_capture || all_work.record_all(handle_) != CUDA_SUCCESS) return false;
   // Even an idle device can take some microseconds to reach the event.
   const auto until = std::chrono::steady_clock::now() + std::chrono::microseconds(50);
-  while (cu.cuEventQuery(event_) == CUDA_ERROR_NOT_READY) {
+  while (all_work.query() == CUDA_ERROR_NOT_READY) {
     if (std::chrono::steady_clock::now() > until) return false;
   }
   return true;
 }
 
-bool context_state::is_healthy() {
-  if (!set_up()) return false;
+// The number is drawn after the memset is queued, so whoever has read it waits for that memset.
+std::optional<std::uint64_t> context_state::begin_zeroing(CUdeviceptr address, std::size_t bytes) {
+  if (!set_up() || driver::cu().cuMemsetD8Async(address, 0, bytes, stream_) != CUDA_SUCCESS) {
+    return std::nullopt;
+  }
+  last_zeroing_bytes_ = bytes;
+  last_zeroing_mark_ = submission_mark();
+  return ++zeroings_begun_;
+}
+
+std::optional<std::uint64_t> context_state::zeroing_ended() {
+  if (!set_up()) return std::nullopt;
+  const std::uint64_t begun = zeroings_begun_;
   const CUresult state = driver::cu().cuStreamQuery(stream_);
-  return state == CUDA_SUCCESS || state == CUDA_ERROR_NOT_READY;
+  if (state == CUDA_ERROR_NOT_READY) return zeroings_ended_.load();
+  return state == CUDA_SUCCESS ? std::optional(note_zeroings_ended(begun)) : std::nullopt;
 }
 
-bool context_state::begin_scrub(CUdeviceptr address, std::size_t bytes) {
-  return driver::cu().cuMemsetD8Async(address, 0, bytes, stream_) == CUDA_SUCCESS;
+std::size_t context_state::lone_zeroing_bytes() {
+  const std::uint64_t begun = zeroings_begun_;
+  const bool alone = zeroings_ended_ < begun && last_zeroing_mark_ == submission_mark() &&
+                     zeroing_ended().value_or(begun) < begun;
+  return alone ? last_zeroing_bytes_.load() : 0;
 }
 
-bool context_state::finish_scrubs() {
-  return driver::cu().cuStreamSynchronize(stream_) == CUDA_SUCCESS;
+std::uint64_t context_state::note_zeroings_ended(std::uint64_t number) {
+  assert(number <= zeroings_begun_);
+  std::uint64_t known = zeroings_ended_;
+  while (known < number && !zeroings_ended_.compare_exchange_weak(known, number)) {
+  }
+  return std::max(known, number);
 }
 
 bool add_context(CUcontext handle, CUdevice device, bool primary) {

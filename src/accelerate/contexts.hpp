@@ -5,6 +5,7 @@
 #include <chrono>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <vector>
 
 #include "driver/abi.hpp"
@@ -32,12 +33,16 @@ class context_state {
   /// Never waits. False if that cannot be told.
   bool is_idle();
 
-  /// False once a kernel has failed, after which the driver refuses every allocation.
-  bool is_healthy();
+  /// Starts zeroing device memory on our own stream, and returns that zeroing's number.
+  std::optional<std::uint64_t> begin_zeroing(CUdeviceptr address, std::size_t bytes);
 
-  /// Starts zeroing device memory, after `wait_for_work`.
-  bool begin_scrub(CUdeviceptr address, std::size_t bytes);
-  bool finish_scrubs();
+  /// The number up to which all zeroing has ended. Never waits. Nothing once a kernel has failed,
+  /// after which the driver refuses every allocation.
+  std::optional<std::uint64_t> zeroing_ended();
+
+  /// The size of the latest zeroing, if that is unfinished and the program has queued nothing
+  /// since. Otherwise 0.
+  std::size_t lone_zeroing_bytes();
 
   /// The cache's last look at the memory left, for each kind of block.
   struct memory_check {
@@ -48,6 +53,7 @@ class context_state {
 
  private:
   bool set_up();
+  std::uint64_t note_zeroings_ended(std::uint64_t number);
 
   CUcontext handle_;
   unsigned long long id_ = 0;
@@ -56,8 +62,11 @@ class context_state {
   machine::profile costs_;
 
   std::once_flag set_up_once_;
-  CUstream stream_ = nullptr;  // the driver frees these with the context
-  CUevent event_ = nullptr;
+  CUstream stream_ = nullptr;  // the driver frees it with the context
+  std::atomic<std::uint64_t> zeroings_begun_{0};
+  std::atomic<std::uint64_t> zeroings_ended_{0};
+  std::atomic<std::uint64_t> last_zeroing_mark_{0};
+  std::atomic<std::size_t> last_zeroing_bytes_{0};
   std::atomic<std::uint64_t> idle_at_mark_{~std::uint64_t{0}};
 };
 

@@ -3,13 +3,31 @@
 // What the preloaded library did, summed over every process of the program. The counters live in
 // memory that the `headrace` command shares with them, so they outlast a crash.
 
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <cstdint>
 
+#include "policy/reasons.hpp"
+
 namespace headrace::accelerate {
 
 using counter = std::atomic<std::uint64_t>;
+
+enum class technique { cache, fast_pinning, staging };
+
+struct technique_text {
+  const char* key;  ///< in JSON
+  const char* name;
+  const char* call;
+  const char* calls;
+};
+
+inline constexpr std::array technique_texts{
+    technique_text{"cache", "the block cache", "call", "calls"},
+    technique_text{"fast_pinning", "fast pinning", "call", "calls"},
+    technique_text{"staging", "staging", "pageable copy", "pageable copies"},
+};
 
 struct counters {
   counter processes;   ///< in which `cuInit` succeeded
@@ -25,6 +43,9 @@ struct counters {
   counter warm_starts;
   counter prefetches;
   counter prefetch_bytes;
+  counter thread_cpu_nanoseconds;  ///< used by threads of ours
+  /// Calls that went to the driver, by technique and reason.
+  std::array<std::array<counter, policy::reason_texts.size()>, technique_texts.size()> passed;
   std::atomic<bool> used_profile;  ///< thresholds came from `probe`, and are not the typical ones
 
   /// Time inside driver calls, summed over threads; zero unless phases are timed. A copy's or a
@@ -40,6 +61,10 @@ counters& tally();
 
 inline void count(counter& total, std::uint64_t amount = 1) {
   total.fetch_add(amount, std::memory_order_relaxed);
+}
+
+inline void count_passed(technique which, policy::reason why) {
+  count(tally().passed[static_cast<std::size_t>(which)][static_cast<std::size_t>(why)]);
 }
 
 /// This process's copy of `time_phases`, from its `cuInit` on.

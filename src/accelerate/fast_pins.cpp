@@ -12,6 +12,7 @@
 #include "memory/pinning.hpp"
 #include "os/cgroup.hpp"
 #include "os/threads.hpp"
+#include "policy/referee.hpp"
 
 namespace headrace::accelerate {
 namespace {
@@ -39,20 +40,41 @@ std::size_t pin_budget() {
   return budget;
 }
 
-}  // namespace
+constinit policy::referee pinning_referee;
+constinit policy::referee registering_referee;
 
-void* pin_fast(std::size_t bytes, unsigned flags) try {
-  if (current_settings().no_fast_pin || must_pass_through()) return nullptr;
-  const auto context = find_context(driver::current_context());
-  if (!context || !machine::pins_fast(context->costs(), bytes) || bytes > pin_budget()) {
-    return nullptr;
+// Makes one call on the path that the referee chooses, and tells it the time. `ours` returns
+// nothing if it has left the call to the driver.
+template <class Ours>
+CUresult race(policy::referee& referee, const machine::profile& costs, std::size_t bytes,
+              const Ours& ours, const std::function<CUresult()>& by_driver) {
+  const bool checks = !current_settings().no_self_check;
+  const auto [taken, stepped_aside] = checks ? referee.choose(bytes) : policy::referee::verdict{};
+  if (taken != policy::path::ours) {
+    count_passed(technique::fast_pinning,
+                 stepped_aside ? policy::reason::lost : policy::reason::trial);
   }
+  const policy::stopwatch watch;
+  const std::optional<CUresult> result = taken == policy::path::ours ? ours() : by_driver();
+  if (!result) return by_driver();
+  if (checks && *result == CUDA_SUCCESS) {
+    referee.note(bytes, taken, watch.seconds(), costs.driver_pin.seconds_for(bytes));
+  }
+  return *result;
+}
+
+void* pin_fast(const std::shared_ptr<context_state>& context, std::size_t bytes,
+               unsigned flags) try {
+  const intervention inside;
+  if (!inside) return nullptr;
   fast_pin_table& table = fast_pins();
   memory::pinned_block block;
-  if (table.bytes.fetch_add(bytes) + bytes <= pin_budget()) {
-    block = memory::pinned_block::try_fast(bytes, flags, memory::on_fork::share);
-  }
+  const bool has_room =
+      table.bytes.fetch_add(bytes) + bytes <= pin_budget() && bytes <= pin_budget();
+  if (has_room) block = memory::pinned_block::try_fast(bytes, flags, memory::on_fork::share);
   if (!block) {
+    count_passed(technique::fast_pinning,
+                 has_room ? policy::reason::unsupported : policy::reason::no_room);
     table.bytes -= bytes;
     return nullptr;
   }
@@ -64,6 +86,44 @@ void* pin_fast(std::size_t bytes, unsigned flags) try {
   return data;
 } catch (const std::bad_alloc&) {
   return nullptr;
+}
+
+// Null if the call is not one for fast pinning.
+std::shared_ptr<context_state> context_for_fast_pinning(std::size_t bytes) {
+  if (current_settings().no_fast_pin || os::is_forked_child()) return nullptr;
+  auto context = find_context(driver::current_context());
+  if (!context || !machine::pins_fast(context->costs(), bytes)) return nullptr;
+  if (!must_pass_through()) return context;
+  count_passed(technique::fast_pinning, policy::reason::capture);
+  return nullptr;
+}
+
+}  // namespace
+
+CUresult allocate_pinned(void** pointer, std::size_t bytes, unsigned flags,
+                         const std::function<CUresult()>& by_driver) {
+  const auto context = context_for_fast_pinning(bytes);
+  if (!context) return by_driver();
+  const auto ours = [&]() -> std::optional<CUresult> {
+    void* const fast = pin_fast(context, bytes, flags);
+    if (fast == nullptr) return std::nullopt;
+    *pointer = fast;
+    return CUDA_SUCCESS;
+  };
+  return race(pinning_referee, context->costs(), bytes, ours, by_driver);
+}
+
+CUresult register_memory(void* start, std::size_t bytes, unsigned flags,
+                         const std::function<CUresult()>& by_driver) try {
+  const auto context = context_for_fast_pinning(bytes);
+  if (!context || !memory::gains_from_touching(start, bytes, flags)) return by_driver();
+  const auto ours = [&] {
+    memory::touch_before_registering(start, bytes);
+    return std::optional(by_driver());
+  };
+  return race(registering_referee, context->costs(), bytes, ours, by_driver);
+} catch (const std::bad_alloc&) {
+  return by_driver();
 }
 
 std::optional<CUresult> free_fast_pin(CUdeviceptr address) {

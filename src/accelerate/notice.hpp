@@ -9,7 +9,7 @@ namespace headrace::accelerate {
 
 /// One line on standard error, past the program's own buffers.
 inline void notice(std::string_view message) {
-  os::write_all(STDERR_FILENO, "headrace: " + os::printable(message) + "\n");
+  os::write_without_signals(STDERR_FILENO, "headrace: " + os::printable(message) + "\n");
 }
 
 }  // namespace headrace::accelerate

@@ -16,6 +16,7 @@ struct settings {
   bool no_cache = false;
   bool no_fast_pin = false;
   bool no_staged_copies = false;
+  bool no_self_check = false;
   std::optional<std::uint64_t> cache_limit;
   std::optional<std::uint64_t> pin_budget;
   int copy_threads = 0;

@@ -1,6 +1,7 @@
 #pragma once
 
-// Offers the program's copies to the copy engine. Each returns true if the copy has been done.
+// Offers the program's copies to the copy engine. Each returns nothing if the copy is still to be
+// made.
 
 #include "copy/engine/engine.hpp"
 
@@ -9,15 +10,17 @@ namespace headrace::accelerate {
 struct copy_order {
   CUstream stream;
   bool asynchronous;
+  std::function<CUresult()> by_driver;
 };
 
-bool stage(const copying::transfer& work, copy_order order);
+std::optional<CUresult> stage(const copying::transfer& work, const copy_order& order);
 
 /// For a call that leaves the direction to the pointers.
-bool stage(CUdeviceptr to, CUdeviceptr from, std::size_t bytes, copy_order order);
+std::optional<CUresult> stage(CUdeviceptr to, CUdeviceptr from, std::size_t bytes,
+                              const copy_order& order);
 
-bool stage(const CUDA_MEMCPY2D& copy, copy_order order);
-bool stage(const CUDA_MEMCPY3D& copy, copy_order order);
+std::optional<CUresult> stage(const CUDA_MEMCPY2D& copy, const copy_order& order);
+std::optional<CUresult> stage(const CUDA_MEMCPY3D& copy, const copy_order& order);
 
 /// The start of a pitched copy's source or destination; 0 if that is an array.
 template <class Copy>

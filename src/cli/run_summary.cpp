@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <headrace/error.hpp>
+#include <map>
+#include <utility>
 
 #include "driver/api.hpp"
 #include "os/text.hpp"
@@ -29,6 +31,28 @@ std::string why_cuda_did_not_start(CUresult result) {
     return failure.what();
   }
   return "";
+}
+
+// A line for each technique that left calls to the driver, with the commonest reason first.
+void add_passed_calls(const accelerate::counters& done, std::vector<std::string>& lines) {
+  for (std::size_t which = 0; which < accelerate::technique_texts.size(); ++which) {
+    std::multimap<std::uint64_t, const char*, std::greater<>> reasons;
+    std::uint64_t total = 0;
+    for (std::size_t why = 0; why < policy::reason_texts.size(); ++why) {
+      const std::uint64_t calls = done.passed[which][why];
+      if (calls > 0) reasons.emplace(calls, policy::reason_texts[why].words);
+      total += calls;
+    }
+    if (total == 0) continue;
+    const accelerate::technique_text& text = accelerate::technique_texts[which];
+    std::string line = fmt::format("{} left {} to the driver", text.name,
+                                   os::format_count(total, text.call, text.calls));
+    for (const char* joint = ": "; const auto& [calls, words] : reasons) {
+      line += std::exchange(joint, "; ") + std::string(words);
+      if (reasons.size() > 1) line += fmt::format(" ({})", os::format_count(calls));
+    }
+    lines.push_back(std::move(line));
+  }
 }
 
 }  // namespace
@@ -81,7 +105,13 @@ std::vector<std::string> run_summary(const accelerate::counters& done,
                                 format_bytes(done.prefetch_bytes),
                                 format_count(done.prefetches, "call")));
   }
-  if (lines.empty()) {
+  const bool did_something = !lines.empty();
+  add_passed_calls(done, lines);
+  if (const double seconds = static_cast<double>(done.thread_cpu_nanoseconds) * 1e-9; seconds > 0) {
+    lines.push_back(
+        fmt::format("its own threads used {} of CPU time", os::format_seconds(seconds)));
+  }
+  if (!did_something) {
     lines.emplace_back("found nothing to speed up; headrace explain shows where the time goes");
   } else if (!done.used_profile) {
     lines.emplace_back("assumed a typical server's costs; headrace probe measures this machine's");

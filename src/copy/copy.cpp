@@ -36,13 +36,20 @@ void copy_bytes(const void* from, void* to, std::size_t bytes, stream_ref stream
 
   const bool reads_pageable = source.kind == memory_kind::pageable;
   const bool writes_pageable = target.kind == memory_kind::pageable;
-  if (reads_pageable != writes_pageable && bytes >= copying::smallest_staged_copy) {
+  const auto by_driver = [&] {
+    return driver::cu().cuMemcpyAsync(address_of(to), address_of(from), bytes, stream.get());
+  };
+  copying::copy_outcome outcome;
+  if (reads_pageable != writes_pageable &&
+      (reads_pageable ? target : source).kind == memory_kind::device &&
+      bytes >= copying::smallest_staged_copy) {
     const auto work = reads_pageable ? copying::transfer::upload(address_of(to), from, bytes)
                                      : copying::transfer::download(to, address_of(from), bytes);
-    if (copying::try_staged_copy(work, stream.get(), {.asynchronous = true})) return;
+    outcome =
+        copying::offer_copy(work, stream.get(), {.asynchronous = true, .by_driver = by_driver});
+    if (outcome.staged()) return;
   }
-  driver::check(driver::cu().cuMemcpyAsync(address_of(to), address_of(from), bytes, stream.get()),
-                "copying");
+  driver::check(outcome.result ? *outcome.result : by_driver(), "copying");
 
   // The driver is done with an upload's source by now, unless the device reads it in place. It
   // promises nothing of the kind for other copies.

@@ -4,8 +4,8 @@
 #include <cstring>
 
 #include "memory/pinning.hpp"
-#include "os/crew.hpp"
 #include "os/stream_copy.hpp"
+#include "os/workers.hpp"
 
 namespace headrace::copying {
 

@@ -5,7 +5,7 @@
 
 namespace headrace::copying {
 
-/// `memcpy` for each request, shared out over the crew if there is enough to do. Each request
+/// `memcpy` for each request, shared out over the workers if there is enough to do. Each request
 /// should be small beside their total.
 void copy_on_host(std::span<const copy_request> requests);
 

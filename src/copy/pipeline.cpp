@@ -1,8 +1,8 @@
 // Design note: the pipeline
 //
 // Chunks take turns in a few slots, each with room for one chunk of every array on the device and,
-// for pageable arrays, in pinned memory. In each step the crew copies one chunk's inputs in and an
-// earlier chunk's outputs out, as one job. The caller then queues the new chunk's upload, kernel
+// for pageable arrays, in pinned memory. In each step the workers copies one chunk's inputs in and
+// an earlier chunk's outputs out, as one job. The caller then queues the new chunk's upload, kernel
 // and download on three streams. So the CPU, both directions of the link and the kernel work at
 // once.
 //

@@ -148,7 +148,7 @@ class pinned_pool::state {
     if (size > room) return false;
     // Pinning has a fixed cost of about a millisecond, so a large pool takes larger steps.
     const std::size_t step = std::min(heap_.total_bytes() / 8, 64 * mib);
-    const std::size_t bytes = std::min(round_up(std::max(size, step), os::huge_page_bytes), room);
+    const std::size_t bytes = std::min(round_up(std::max(size, step), os::mapping_step), room);
     const driver::context_scope scope(context_);
     memory::pinned_block slab;
     try {

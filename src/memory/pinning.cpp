@@ -8,8 +8,8 @@
 #include "driver/scopes.hpp"
 #include "machine/thresholds.hpp"
 #include "os/cgroup.hpp"
-#include "os/crew.hpp"
 #include "os/threads.hpp"
+#include "os/workers.hpp"
 
 namespace headrace::memory {
 namespace {
@@ -40,35 +40,42 @@ bool has_room_to_touch(std::size_t bytes) {
   return bytes < 64 * mib || bytes < os::read_host_memory().available / 2;
 }
 
-bool can_pin_fast(std::size_t bytes, unsigned flags, bool huge_pages) {
+bool can_pin_fast(std::size_t bytes, unsigned flags) {
   os::watch_forks();
   if ((flags & ~(CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP)) != 0) return false;
-  if (!device_registers_like_it_allocates()) return false;
-  // With small pages, only the threads are a gain, and each is slower than the driver's one.
-  if (!huge_pages && touching_threads() < 8) return false;
-  return has_room_to_touch(bytes);
+  return device_registers_like_it_allocates() && has_room_to_touch(bytes);
 }
 
 void touch_near_gpu(const os::huge_mapping& mapping, on_fork fork, bool huge_pages) {
   const auto node = current_gpu_node();
   if (node) os::prefer_node(mapping.data(), mapping.size(), *node);
   const int threads = touching_threads();
-  const std::size_t piece = mapping.size() >= 512 * mib ? 8 * mib : os::huge_page_bytes;
+  const std::size_t piece =
+      std::max(mapping.size() >= 512 * mib ? 8 * mib : 0, os::touching_unit(mapping.size()));
   const auto touch = [&](std::size_t offset, std::size_t length) {
     os::touch_pages(mapping.data() + offset, length, fork);
   };
-  if (!huge_pages) os::gather_crew(mapping.size(), piece, threads);
+  if (!huge_pages) os::start_workers(mapping.size(), piece, threads);
   os::for_each_piece(mapping.size(), piece, threads, touch, os::cpus_near(node, threads));
 }
 
 }  // namespace
 
 pinned_block pinned_block::try_fast(std::size_t bytes, unsigned flags, on_fork fork) noexcept try {
-  const bool huge_pages = os::offers_huge_pages(fork);
-  if (!can_pin_fast(bytes, flags, huge_pages)) return {};
+  if (!can_pin_fast(bytes, flags)) return {};
+  const bool huge_pages = os::offers_huge_pages(bytes, fork);
+  // With small pages, only the threads are a gain, and each is slower than the driver's one.
+  if (!huge_pages && os::spare_cores(touching_threads()) < 8) return {};
   os::huge_mapping mapping(bytes, fork);
   if (!mapping) return {};
   touch_near_gpu(mapping, fork, huge_pages);
+  return try_register(std::move(mapping), bytes, flags);
+} catch (const std::exception&) {
+  return {};
+}
+
+pinned_block pinned_block::try_register(os::huge_mapping mapping, std::size_t bytes,
+                                        unsigned flags) {
   static_assert(CU_MEMHOSTALLOC_PORTABLE == CU_MEMHOSTREGISTER_PORTABLE &&
                 CU_MEMHOSTALLOC_DEVICEMAP == CU_MEMHOSTREGISTER_DEVICEMAP);
   if (driver::cu().cuMemHostRegister(mapping.data(), bytes, flags) != CUDA_SUCCESS) return {};
@@ -76,8 +83,6 @@ pinned_block pinned_block::try_fast(std::size_t bytes, unsigned flags, on_fork f
   block.adopt(mapping.data(), bytes);
   block.mapping_ = std::move(mapping);
   return block;
-} catch (const std::exception&) {
-  return {};
 }
 
 pinned_block pinned_block::allocate(std::size_t bytes, unsigned flags, on_fork fork) {
@@ -88,7 +93,7 @@ pinned_block pinned_block::allocate(std::size_t bytes, unsigned flags, on_fork f
   driver::check(driver::cu().cuMemHostAlloc(&data, bytes, flags), "pinning host memory");
   block.adopt(data, bytes);
   // A small block can be part of a page that was used before.
-  if (bytes < os::huge_page_bytes) std::memset(data, 0, bytes);
+  if (bytes < machine::driver_page_bytes) std::memset(data, 0, bytes);
   return block;
 }
 
@@ -131,22 +136,24 @@ void pinned_block::adopt(void* data, std::size_t bytes) {
   buffer_id_ = driver::describe_pointer(data).buffer_id;
 }
 
-void touch_before_registering(void* start, std::size_t bytes, unsigned flags) noexcept try {
+bool gains_from_touching(void* start, std::size_t bytes, unsigned flags) {
+  return bytes >= 8 * mib &&
+         (flags & ~(CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP)) == 0 &&
+         touching_threads() >= 2 &&
+         driver::describe_pointer(start).kind == driver::memory_kind::pageable &&
+         device_registers_like_it_allocates() &&
+         os::state_before_writing(static_cast<std::byte*>(start) + bytes / 2) ==
+             os::page_state::untouched &&
+         has_room_to_touch(bytes);
+}
+
+void touch_before_registering(void* start, std::size_t bytes) {
   auto* const memory = static_cast<std::byte*>(start);
-  if (bytes < 8 * mib ||
-      (flags & ~(CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP)) != 0 ||
-      touching_threads() < 2 || os::is_resident(memory + bytes / 2) ||
-      driver::describe_pointer(start).kind != driver::memory_kind::pageable ||
-      !device_registers_like_it_allocates() || !has_room_to_touch(bytes)) {
-    return;
-  }
   const int threads = touching_threads();
-  os::gather_crew(bytes, os::huge_page_bytes, threads);
+  os::start_workers(bytes, os::mapping_step, threads);
   os::for_each_piece(
-      bytes, os::huge_page_bytes, threads,
+      bytes, os::mapping_step, threads,
       [memory](std::size_t offset, std::size_t length) { os::populate(memory + offset, length); });
-} catch (const std::exception&) {
-  // Ignored: the driver touches what is left.
 }
 
 std::optional<os::numa_node> current_gpu_node() {

@@ -33,6 +33,9 @@ class pinned_block {
   /// fails. `flags` are those of `cuMemHostAlloc`.
   static pinned_block try_fast(std::size_t bytes, unsigned flags, on_fork fork) noexcept;
 
+  /// Pins the first `bytes` of a mapping in the current context; empty if the driver refuses.
+  static pinned_block try_register(os::huge_mapping mapping, std::size_t bytes, unsigned flags);
+
   /// By the fast path where that pays, and else from the driver. Throws `cuda_error`.
   static pinned_block allocate(std::size_t bytes, unsigned flags = CU_MEMHOSTALLOC_PORTABLE,
                                on_fork fork = on_fork::share);
@@ -58,10 +61,12 @@ class pinned_block {
   os::huge_mapping mapping_;  // empty if the memory is the driver's
 };
 
-/// Call before `cuMemHostRegister` on the program's own memory. If that was never touched, this
-/// takes its page faults on several threads, which the driver would take on one. Changes no byte
+/// Whether memory of the program's that it is about to register was never touched, and is enough.
+bool gains_from_touching(void* start, std::size_t bytes, unsigned flags);
+
+/// Takes its page faults on several threads, which the driver would take on one. Changes no byte
 /// and no mapping.
-void touch_before_registering(void* start, std::size_t bytes, unsigned flags) noexcept;
+void touch_before_registering(void* start, std::size_t bytes);
 
 /// The NUMA node of the current context's GPU, on a machine that has several.
 std::optional<os::numa_node> current_gpu_node();

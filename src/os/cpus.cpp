@@ -9,12 +9,19 @@
 #include <cstring>
 
 #include "os/cgroup.hpp"
+#include "os/files.hpp"
 
 namespace headrace::os {
 
 cpu_mask cpu_mask::of_this_thread() {
   cpu_mask mask;
   sched_getaffinity(0, sizeof mask.set_, &mask.set_);
+  return mask;
+}
+
+cpu_mask cpu_mask::of_current_cpu() {
+  cpu_mask mask;
+  if (const int cpu = sched_getcpu(); cpu >= 0) CPU_SET(cpu, &mask.set_);
   return mask;
 }
 
@@ -40,7 +47,7 @@ cpu_mask cpu_mask::operator&(const cpu_mask& other) const {
   return both;
 }
 
-void cpu_mask::confine_this_thread() const { sched_setaffinity(0, sizeof set_, &set_); }
+void cpu_mask::confine(pid_t thread) const { sched_setaffinity(thread, sizeof set_, &set_); }
 
 namespace {
 
@@ -91,6 +98,15 @@ int usable_cores() {
     share.store(std::max(cores / ranks_on_this_node(), 1), std::memory_order_relaxed);
   }
   return std::clamp(cpu_mask::of_this_thread().count(), 1, share.load(std::memory_order_relaxed));
+}
+
+// The file reads like "0.52 0.40 0.31 3/812 4711".
+int runnable_threads() {
+  const std::string load = read_file("/proc/loadavg").value_or("");
+  const std::size_t before = load.rfind(' ', load.find('/'));
+  int count = 0;
+  if (before != std::string::npos) std::from_chars(&load[before + 1], &load.back(), count);
+  return count;
 }
 
 }  // namespace headrace::os

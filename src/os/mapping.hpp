@@ -1,18 +1,31 @@
 #pragma once
 
 #include <cstddef>
+#include <string>
 #include <utility>
 
 #include "os/units.hpp"
 
 namespace headrace::os {
 
-inline constexpr std::size_t huge_page_bytes = 2 * mib;
+/// Sizes of mappings are rounded up to this, whatever the kernel's pages.
+inline constexpr std::size_t mapping_step = 2 * mib;
+
+/// 2 MiB with pages of 4 KiB, but 32 MiB with pages of 16 KiB and 512 MiB with pages of 64 KiB.
+/// `root` stands in for `/`.
+std::size_t read_huge_page_bytes(const std::string& root = "");
+
+/// The unit in which a mapping of this size is aligned and touched: a huge page if it holds one.
+constexpr std::size_t touching_unit(std::size_t bytes, std::size_t huge_page_bytes) {
+  return bytes >= huge_page_bytes && huge_page_bytes > mapping_step ? huge_page_bytes
+                                                                    : mapping_step;
+}
+std::size_t touching_unit(std::size_t bytes);
 
 /// What a forked child gets of a mapping. Neither makes `fork` copy it.
 enum class on_fork { share, hide };
 
-/// Owns zeroed memory that asks for huge pages. Its start and size are multiples of one.
+/// Owns zeroed memory that asks for huge pages. It starts at a multiple of its `touching_unit`.
 class huge_mapping {
  public:
   huge_mapping() = default;
@@ -38,10 +51,11 @@ class huge_mapping {
   std::size_t size_ = 0;
 };
 
-/// Whether the kernel has huge pages for this kind of mapping. Shared ones need Linux 6.1.
-bool offers_huge_pages(on_fork fork);
+/// Whether the kernel has huge pages for a mapping of this size and kind. Shared ones need
+/// Linux 6.1.
+bool offers_huge_pages(std::size_t bytes, on_fork fork);
 
-/// Brings whole huge pages of a `huge_mapping` into memory, as small ones if it must.
+/// Brings whole units of a `huge_mapping` into memory, as small pages if it must.
 void touch_pages(std::byte* start, std::size_t bytes, on_fork fork);
 
 /// Takes the page faults that writing to anybody's memory would, without writing. Does nothing to
@@ -50,5 +64,15 @@ void populate(std::byte* start, std::size_t bytes);
 
 /// Whether the page that holds `address` has been touched and is in memory.
 bool is_resident(const void* address);
+
+/// What writing to a page would take.
+enum class page_state {
+  present,
+  untouched,  ///< a page fault, which threads can take side by side
+  file,       ///< a page fault in a file or in shared memory, where threads get in each other's way
+};
+
+/// For memory that is about to be written, as this may take the page's fault.
+page_state state_before_writing(std::byte* address);
 
 }  // namespace headrace::os

@@ -6,6 +6,7 @@
 #include <csignal>
 #include <initializer_list>
 #include <new>
+#include <utility>
 
 namespace headrace::os {
 namespace {
@@ -28,7 +29,9 @@ bool start_background_thread(const char* name, void* (*body)(void*), void* argum
     const thread_start own = *static_cast<thread_start*>(given);
     delete static_cast<thread_start*>(given);
     pthread_setname_np(pthread_self(), own.name);
-    return own.body(own.argument);
+    void* const result = own.body(own.argument);
+    report_cpu_time();
+    return result;
   };
 
   // A fault on the program's memory must still reach the program's handler.
@@ -48,6 +51,15 @@ bool start_background_thread(const char* name, void* (*body)(void*), void* argum
     delete start;
   }
   return started;
+}
+
+void report_cpu_time() noexcept {
+  static constinit thread_local std::uint64_t reported = 0;
+  std::atomic<std::uint64_t>* const total = cpu_time_total;
+  timespec used{};
+  if (total == nullptr || clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used) != 0) return;
+  const auto now = static_cast<std::uint64_t>(used.tv_sec) * 1'000'000'000 + used.tv_nsec;
+  *total += now - std::exchange(reported, now);
 }
 
 void watch_forks() noexcept {

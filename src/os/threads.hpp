@@ -2,6 +2,7 @@
 
 #include <sched.h>
 
+#include <atomic>
 #include <cstdint>
 
 namespace headrace::os {
@@ -10,17 +11,29 @@ namespace headrace::os {
 /// system has no thread to give.
 bool start_background_thread(const char* name, void* (*body)(void*), void* argument) noexcept;
 
-/// One turn of a busy wait. After a few microseconds it offers the core to others, since the
-/// thread that is waited for may need it.
+/// Adds the CPU time that this thread has used since its last such call to the total. Our own
+/// threads call it before they sleep or end.
+void report_cpu_time() noexcept;
+
+/// Where that total is kept, in nanoseconds. Until this is set, nowhere.
+inline constinit std::atomic<std::atomic<std::uint64_t>*> cpu_time_total{nullptr};
+
+/// One turn of a busy wait that keeps the core. On a busy host, giving it up costs a time slice.
+inline void pause_cpu() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#else
+  asm volatile("yield");
+#endif
+}
+
+/// A busy wait that offers the core to others after a few microseconds, since the thread that is
+/// waited for may need it.
 class spinner {
  public:
   void turn() {
     if (++turns_ % 128 == 0) sched_yield();
-#if defined(__x86_64__)
-    __builtin_ia32_pause();
-#else
-    asm volatile("yield");
-#endif
+    pause_cpu();
   }
 
  private:

@@ -6,7 +6,7 @@
 
 #include "copy/engine/engine.hpp"
 #include "memory/pinning.hpp"
-#include "os/crew.hpp"
+#include "os/workers.hpp"
 #include "probe/steps.hpp"
 
 namespace headrace::probe {
@@ -68,8 +68,8 @@ sampler::sample time_driver_copy(const transfer& copy) {
 sampler::sample time_staged_copy(const transfer& copy, int threads) {
   bool staged = false;
   const double seconds = seconds_of([&] {
-    staged =
-        copying::try_staged_copy(copy, CU_STREAM_LEGACY, {.most_threads = threads, .always = true});
+    staged = copying::offer_copy(copy, CU_STREAM_LEGACY, {.most_threads = threads, .always = true})
+                 .staged();
     wait_for_device();
   });
   return staged ? sampler::sample{seconds} : sampler::sample{};

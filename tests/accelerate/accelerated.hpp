@@ -27,6 +27,7 @@ class accelerated_test : public program_test {
       set(block, size, 0x5A);
       must(cu.cuMemFree(block));
     }
+    must(driver::cu().cuCtxSynchronize());  // for its zeroing
     return block;
   }
 
@@ -38,6 +39,10 @@ class accelerated_test : public program_test {
       must(cu.cuMemFreeHost(block));
     }
     return block;
+  }
+
+  static std::uint64_t passed(accelerate::technique which, policy::reason why) {
+    return done().passed[static_cast<std::size_t>(which)][static_cast<std::size_t>(why)];
   }
 
   static bool driver_holds(CUdeviceptr address) {

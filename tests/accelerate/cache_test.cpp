@@ -28,7 +28,13 @@ TEST_P(cache, pinned_memory_is_reused_and_zero) {
   EXPECT_NE(other_flags, kept);
   EXPECT_TRUE(all_are(other_flags, bytes, 0));
   ASSERT_CU(cu.cuMemFreeHost(other_flags));
-  EXPECT_TRUE(all_are(pinned_block(bytes), bytes, 0));
+  const std::uint64_t before = done().pinned_reuses;
+  void* again = nullptr;
+  ASSERT_CU(cu.cuMemHostAlloc(&again, bytes, 0));
+  EXPECT_EQ(again, kept);
+  EXPECT_EQ(done().pinned_reuses, before + 1);
+  EXPECT_TRUE(all_are(again, bytes, 0));
+  ASSERT_CU(cu.cuMemFreeHost(again));
 }
 
 TEST_P(cache, a_kept_block_looks_freed) {
@@ -130,7 +136,7 @@ TEST_P(cache, pinned_memory_that_a_child_shares_is_not_zeroed) {
 
 using cache_once = accelerated_test;
 
-TEST_F(cache_once, a_size_that_is_freed_only_once_costs_no_scrub) {
+TEST_F(cache_once, a_size_that_is_freed_only_once_is_not_kept) {
   CUdeviceptr block = 0;
   ASSERT_CU(cu.cuMemAlloc(&block, 5 * mib + 13));
   ASSERT_CU(cu.cuMemFree(block));
@@ -144,6 +150,7 @@ TEST_F(cache_once, a_pitched_block_comes_back_with_its_pitch) {
   for (std::size_t& pitch : pitches) {
     ASSERT_CU(cu.cuMemAllocPitch(&block, &pitch, 5000, 1000, 4));
     ASSERT_CU(cu.cuMemFree(block));
+    ASSERT_CU(driver::cu().cuCtxSynchronize());
     EXPECT_EQ(pitch, pitches[0]);
   }
   EXPECT_EQ(done().device_reuses, before + 1);
@@ -192,10 +199,11 @@ TEST_F(cache_once, trimming_does_not_hold_up_launches_behind_a_running_kernel) {
 
 TEST_F(cache_once, pinned_memory_is_not_trimmed_while_another_context_is_busy) {
   void* kept = kept_pinned_block(2 * mib);
+  held.close(stream);  // nothing is trimmed while the other context is being made
   enter_own_context();
   gate elsewhere(cu, kernels::from(cu));
   elsewhere.close(nullptr);
-  if (!driver_holds(kept)) GTEST_SKIP() << "making the context took too long";
+  held.open();
   std::this_thread::sleep_for(std::chrono::milliseconds(1000));
   EXPECT_TRUE(driver_holds(kept));
   elsewhere.open();
@@ -295,6 +303,7 @@ void fail_like_the_driver_after_a_reset_and_a_failed_kernel() {
       ASSERT_CU(cu.cuMemAlloc(&block, 4 * mib));
       ASSERT_CU(cu.cuMemsetD8(block, 1, 4 * mib));
       ASSERT_CU(cu.cuMemFree(block));
+      ASSERT_CU(cu.cuCtxSynchronize());
     }
   };
   ASSERT_CU(cu.cuInit(0));

@@ -9,7 +9,8 @@ namespace headrace::testing {
 class fast_pins : public accelerated_test {
  protected:
   void SetUp() override {
-    if (!os::offers_huge_pages(os::on_fork::share)) GTEST_SKIP() << "needs shared huge pages";
+    if (!os::offers_huge_pages(4 * mib, os::on_fork::share))
+      GTEST_SKIP() << "needs shared huge pages";
   }
 
   [[nodiscard]] std::uint64_t made() const { return done().fast_pins - before_; }

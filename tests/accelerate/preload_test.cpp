@@ -16,6 +16,7 @@ namespace {
     return;
   }
   setenv("LD_PRELOAD", library.c_str(), 1);
+  setenv("HEADRACE_NO_SELF_CHECK", "1", 0);
   setenv("ASAN_OPTIONS", "verify_asan_link_order=0", 0);
   execv("/proc/self/exe", arguments);
   std::abort();
@@ -57,7 +58,7 @@ TEST_F(preloaded, each_version_of_a_name_gets_its_own_wrapper_or_none) {
     return ours != real ? ours : nullptr;
   };
   EXPECT_EQ(hooked("cuMemAlloc", 2000), nullptr);  // takes a 32-bit pointer
-  EXPECT_EQ(hooked("cuCtxSynchronize", 13000), nullptr);
+  EXPECT_EQ(hooked("cuCtxGetCurrent", 12000), nullptr);
   EXPECT_EQ(hooked("cuMemAlloc", 12000), dlsym(driver_library(), "cuMemAlloc_v2"));
   EXPECT_EQ(hooked("cuMemcpy", 12000, CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM),
             dlsym(RTLD_DEFAULT, "cuMemcpy_ptds"));

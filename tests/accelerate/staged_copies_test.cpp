@@ -14,13 +14,9 @@ class staged : public accelerated_test {
  protected:
   static constexpr std::size_t size = 40 * mib + 77;  // more than the ring holds
 
-  // Copies until the engine has paid for its set-up.
   void SetUp() override {
     if (os::usable_cores() < 2) GTEST_SKIP() << "needs two cores";
     device = device_block(size);
-    for (int i = 0; i < 20 && newly_staged() == 0; ++i) {
-      ASSERT_CU(cu.cuMemcpyHtoD(device, source.data(), size));
-    }
     set(device, size, 0);
   }
 
@@ -67,20 +63,18 @@ TEST_F(staged, every_flat_call_is_staged_and_exact) {
 
 // Only machines with many cores choose such a plan themselves.
 TEST_F(staged, an_upload_may_go_round_a_part_of_the_ring) {
-  copying::ring through(8 * mib);
-  std::ranges::fill_n(through.data(), 8 * mib, std::byte{0xEE});
-  through.advance(5 * mib + 3);
+  const auto memory = std::make_shared<copying::ring>(std::nullopt);
+  memory->touch(2);
   const auto work = copying::transfer::upload(device, source.data(), size);
-  copying::staging_plan plan = copying::plan_staging(work, 4);
-  plan.lap_bytes = 4 * mib;
+  copying::staging_plan plan = copying::plan_staging(work, false, 4, 4);
   if (os::shared_cache_copy() != nullptr) plan.copy = os::shared_cache_copy();
-  ASSERT_CU(copying::staged_copy(work, stream, through, plan, os::crew_lease()));
+  const copying::ring::lease through = memory->borrow(4 * mib);
+  ASSERT_EQ(through.size(), 4 * mib);
+  ASSERT_CU(copying::staged_copy(work, stream, through, plan, std::nullopt));
 
   byte_vector back(size);
   ASSERT_CU(cu.cuMemcpyDtoH(back.data(), device, size));
   EXPECT_TRUE(back == source);
-  EXPECT_EQ(std::count(through.data() + 4 * mib, through.data() + 8 * mib, std::byte{0xEE}),
-            4 * mib);
 }
 
 TEST_F(staged, pitched_copies_give_what_the_driver_gives) {
@@ -152,6 +146,42 @@ TEST_F(staged, a_copy_that_waits_holds_nothing_that_others_need) {
   EXPECT_EQ(newly_staged(), 1U);
   EXPECT_FALSE(held.passed());
   held.open();
+}
+
+TEST_F(staged, several_threads_copies_are_all_staged) {
+  constexpr std::size_t piece = 9 * mib + 5;
+  constexpr std::size_t threads = 10;  // more than the ring has parts
+  const CUdeviceptr target = device_block(threads * piece);
+  const auto round_trip = [&](std::size_t index) {
+    must(cu.cuCtxSetCurrent(primary));
+    byte_vector back(piece);
+    EXPECT_CU(cu.cuMemcpyHtoD(target + index * piece, source.data() + index, piece));
+    EXPECT_CU(cu.cuMemcpyDtoH(back.data(), target + index * piece, piece));
+    EXPECT_EQ(std::memcmp(back.data(), source.data() + index, piece), 0);
+  };
+  std::vector<std::jthread> all;
+  all.reserve(threads);
+  for (std::size_t index = 0; index < threads; ++index) all.emplace_back(round_trip, index);
+  all.clear();
+  EXPECT_EQ(newly_staged(), 2 * threads);
+}
+
+TEST_F(staged, a_download_into_a_new_file_is_left_to_the_driver) {
+  const auto file = os::memory_file("output");
+  ASSERT_EQ(ftruncate(file.get(), size), 0);
+  void* mapped = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
+  const auto into_files = [] {
+    return passed(accelerate::technique::staging, policy::reason::mapped_file);
+  };
+  const std::uint64_t before = into_files();
+  set(device, size, 7);
+  ASSERT_CU(cu.cuMemcpyDtoH(mapped, device, size));
+  EXPECT_EQ(into_files(), before + 1);
+  EXPECT_TRUE(all_are(mapped, size, 7));
+  // Its pages are there now.
+  ASSERT_CU(cu.cuMemcpyDtoH(mapped, device, size));
+  EXPECT_EQ(newly_staged(), 1U);
+  munmap(mapped, size);
 }
 
 TEST_F(staged, what_is_in_doubt_passes_through) {

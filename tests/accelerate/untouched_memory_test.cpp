@@ -3,7 +3,6 @@
 #include "accelerate/accelerated.hpp"
 #include "os/cpus.hpp"
 #include "os/mapping.hpp"
-#include "support/rerun.hpp"
 
 namespace headrace::testing {
 
@@ -20,14 +19,10 @@ class untouched_memory : public accelerated_test {
       mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
 };
 
-TEST_F(untouched_memory, one_download_into_it_pays_for_the_engine) {
-  if (rerun_with({{"XDG_CACHE_HOME", "/nonexistent"}})) return;
+TEST_F(untouched_memory, a_download_into_it_is_staged) {
   const std::uint64_t before = done().staged_copies;
   const CUdeviceptr device = device_block(size);
   set(device, size, 0x5A);
-  byte_vector touched(size, 1);
-  ASSERT_CU(cu.cuMemcpyDtoH(touched.data(), device, size));
-  EXPECT_EQ(done().staged_copies, before);
   ASSERT_CU(cu.cuMemcpyDtoH(memory, device, size));
   EXPECT_EQ(done().staged_copies, before + 1);
   EXPECT_TRUE(all_are(memory, size, 0x5A));

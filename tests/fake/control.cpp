@@ -26,6 +26,7 @@ page_traffic count_traffic() { return managed_traffic(); }
 
 void reset_controls() {
   forget_faults();
+  stall_memsets(false);
   managed_traffic() = {};
 }
 
@@ -57,6 +58,7 @@ extern "C" [[gnu::visibility("default")]] const controls headrace_fake_controls 
     .delay = locked<plan_delay>,
     .calls = locked<count_calls>,
     .set_lateness = locked<plan_lateness>,
+    .stall_memsets = locked<stall_memsets>,
     .reset = locked<reset_controls>,
     .set_free_memory = locked<resize_memory>,
     .held = locked<count_holdings>,

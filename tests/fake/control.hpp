@@ -74,7 +74,9 @@ struct controls {
   std::uint64_t (*calls)(const char* name);
   /// Streams sleep for a random time, up to this long, before each piece of work.
   void (*set_lateness)(std::uint64_t microseconds);
-  /// Forgets failures, delays, lateness, call counts and page traffic.
+  /// While set, memsets do not start, as on a GPU that is full or serving another process.
+  void (*stall_memsets)(bool stalled);
+  /// Forgets failures, delays, lateness, stalls, call counts and page traffic.
   void (*reset)();
 
   /// Resizes a device's memory so that this much is free. Needs `cuInit`.

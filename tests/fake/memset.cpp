@@ -8,6 +8,11 @@
 namespace headrace::fake {
 namespace {
 
+struct memset_stall {
+  bool on = false;
+  std::condition_variable ended;
+};
+
 template <class T>
 void set_rows(CUdeviceptr address, std::size_t pitch, T value, std::size_t count, std::size_t rows,
               stream& queue, bool synchronous) {
@@ -17,6 +22,8 @@ void set_rows(CUdeviceptr address, std::size_t pitch, T value, std::size_t count
   const allocation* target = find_range(address, span);
   require(target != nullptr && address % sizeof(T) == 0 && (rows == 1 || width <= pitch));
   const auto set = [=] {
+    auto& stall = global<memset_stall>();
+    wait_until(stall.ended, [&] { return !stall.on; });
     const bytes_ptr start = device_view(address, span);
     const unlocked meanwhile;
     for (std::size_t row = 0; row < rows; ++row) {
@@ -27,8 +34,10 @@ void set_rows(CUdeviceptr address, std::size_t pitch, T value, std::size_t count
   // The synchronous forms wait only for memory that the host can see.
   if (synchronous && (target->on_host() || target->kind == memory_kind::managed)) {
     submit_and_wait(queue, std::move(next));
-  } else {
+  } else if (global<memset_stall>().on) {
     submit(queue, std::move(next));
+  } else {
+    submit_instant(queue, std::move(next));
   }
 }
 
@@ -54,6 +63,11 @@ void set_flat_async(CUdeviceptr address, T value, size_t count, CUstream handle)
 }
 
 }  // namespace
+
+void stall_memsets(bool stalled) {
+  global<memset_stall>().on = stalled;
+  global<memset_stall>().ended.notify_all();
+}
 
 FAKE_EXPORT_PTDS(cuMemsetD8, _v2, 3020, set_flat<std::uint8_t>, 3)
 FAKE_EXPORT_PTDS(cuMemsetD16, _v2, 3020, set_flat<std::uint16_t>, 3)

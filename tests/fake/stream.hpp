@@ -80,6 +80,8 @@ void set_observer(void (*observer)(const activity&));
 /// Runs the program's code, which may not call the driver.
 void run_callback(const std::function<void()>& callback);
 
+void stall_memsets(bool stalled);
+
 void retire(stream& queue);
 void drop_streams(context& owner);
 void drop_events(const context& owner);

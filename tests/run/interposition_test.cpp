@@ -12,7 +12,7 @@ namespace headrace::testing {
 inline std::string run_library() { return build_dir() / "lib" / "libheadrace_run.so"; }
 
 TEST(interposition, reaches_a_linked_program_and_each_technique_has_its_switch) {
-  if (os::usable_cores() < 2 || !os::offers_huge_pages(os::on_fork::share)) {
+  if (os::usable_cores() < 2 || !os::offers_huge_pages(4 * mib, os::on_fork::share)) {
     GTEST_SKIP() << "needs two cores and shared huge pages";
   }
   const std::pair<std::string, std::string> switches[] = {

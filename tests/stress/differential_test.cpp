@@ -59,10 +59,11 @@ counted_run compare_random_program(const char* usual_operations,
 
 TEST(differential, a_random_program_sees_the_same_under_run) {
   const counted_run faster = compare_random_program(on_fake_driver() ? "3600" : "1000000", {});
-  for (const auto& [counter, possible] : {std::pair("device_reuses", true),
-                                          {"pinned_reuses", true},
-                                          {"fast_pins", os::offers_huge_pages(os::on_fork::share)},
-                                          {"staged_copies", os::usable_cores() > 1}}) {
+  for (const auto& [counter, possible] :
+       {std::pair("device_reuses", true),
+        {"pinned_reuses", true},
+        {"fast_pins", os::offers_huge_pages(4 * mib, os::on_fork::share)},
+        {"staged_copies", os::usable_cores() > 1}}) {
     std::cout << counter << ' ' << faster.count(counter) << '\n';
     EXPECT_TRUE(faster.count(counter) > 0 || !possible) << counter << " went untested";
   }

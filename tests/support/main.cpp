@@ -53,6 +53,8 @@ int main(int argc, char** argv) {
   }
   // No test may read or write the user's own machine profile.
   setenv("XDG_CACHE_HOME", (headrace::testing::build_dir() / "test-cache").c_str(), 1);
+  // What `run` does must not depend on how busy this machine is, but where a test asks for that.
+  setenv("HEADRACE_NO_SELF_CHECK", "1", 0);
   ::testing::InitGoogleMock(&argc, argv);
   return RUN_ALL_TESTS();
 }

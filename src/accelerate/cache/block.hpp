@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <compare>
 #include <cstddef>
 #include <cstdint>
@@ -8,6 +9,9 @@
 #include "machine/thresholds.hpp"
 
 namespace headrace::accelerate {
+
+/// A size is worth keeping if it comes back within this time, and a block is kept for as long.
+inline constexpr std::chrono::milliseconds kept_for{700};
 
 enum class block_kind { device, pinned };
 
@@ -29,7 +33,12 @@ struct block {
   std::size_t bytes = 0;
   bool keepable = true;
   std::uint32_t forks = 0;           ///< how often the process had forked when it was handed out
-  unsigned long long buffer_id = 0;  ///< known from its first scrub on
+  unsigned long long buffer_id = 0;  ///< known once it has been kept
+  double made_seconds = 0;           ///< what the allocation that made it took
+  double served_seconds = 0;         ///< what its latest allocation took
+  int repeats = 0;                   ///< how often in a row its size came back soon after a free
+  std::uint64_t zeroing = 0;         ///< the number of its latest zeroing on the GPU
+  bool parked = false;               ///< held only until its zeroing has ended, and never reused
 
   [[nodiscard]] bool shares_page() const { return bytes < machine::driver_page_bytes; }
   [[nodiscard]] CUdeviceptr page() const { return address - address % machine::driver_page_bytes; }

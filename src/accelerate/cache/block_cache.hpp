@@ -12,8 +12,8 @@ namespace headrace::accelerate {
 /// A kept block for this request, or nothing if the driver has to make one.
 std::optional<block> reuse_block(const request& asked);
 
-/// Notes a block that the driver has made for the program.
-void track_block(const request& asked, CUdeviceptr address, std::size_t bytes);
+/// Notes a block that the driver has made for the program, in that time.
+void track_block(const request& asked, CUdeviceptr address, std::size_t bytes, double seconds);
 
 /// The program's free: waits for the device, then keeps the block or gives it to the driver.
 CUresult free_block(CUdeviceptr address, block_kind kind);

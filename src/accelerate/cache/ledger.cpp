@@ -1,6 +1,7 @@
 #include "accelerate/cache/ledger.hpp"
 
 #include <algorithm>
+#include <cassert>
 #include <utility>
 
 #include "os/units.hpp"
@@ -11,9 +12,29 @@ namespace {
 // Beyond this, zeroing a page's holes costs as much as a new page.
 constexpr std::size_t most_holes = 6;
 
+// A page that is held by a block whose size does not come back serves only blocks that fit behind
+// it.
+constexpr std::size_t most_pages_for_any_size = 4;
+constexpr std::size_t largest_holder_for_any_size = mib;
+
+// Unpinning more takes milliseconds, so such a size must come back twice.
+constexpr std::size_t largest_pin_kept_at_once = 64 * mib;
+
 std::size_t footprint(const block& held) {
-  return round_up(held.bytes, machine::driver_page_bytes);
+  return held.parked ? 0 : round_up(held.bytes, machine::driver_page_bytes);
 }
+
+std::uint64_t hash_of(const request& asked) {
+  std::uint64_t hash = 0;
+  for (const std::uint64_t part :
+       {std::uint64_t{asked.width}, std::uint64_t{asked.rows},
+        std::uint64_t{asked.flags} << 1U | (asked.kind == block_kind::pinned ? 1U : 0U)}) {
+    hash = (hash ^ hash >> 29U ^ part) * 0x9e3779b97f4a7c15;
+  }
+  return hash;
+}
+
+std::uint32_t mark_of(std::uint64_t hash) { return static_cast<std::uint32_t>(hash >> 20U) | 1U; }
 
 template <class Map>
 auto holder_of(Map& blocks, CUdeviceptr address) {
@@ -38,95 +59,144 @@ void ledger::page::add_hole(const block& freed) {
   spoiled = holes.size() > most_holes;
 }
 
-bool ledger::add(const block& allocated, unsigned long long page_id) {
+void ledger::note_free(const request& asked, int repeats, time_point now) {
+  const std::uint64_t hash = hash_of(asked);
+  past_frees_[hash >> 52U] = {mark_of(hash), repeats, now};
+}
+
+int ledger::repeats_of(const request& asked, time_point now) const {
+  const std::uint64_t hash = hash_of(asked);
+  const past_free& last = past_frees_[hash >> 52U];
+  return last.mark == mark_of(hash) && now - last.when < kept_for ? std::min(last.repeats + 1, 2)
+                                                                  : 0;
+}
+
+void ledger::make_live(const block& allocated) {
+  assert(!live_.contains(allocated.address) && !kept_.contains(allocated.address));
+  live_[allocated.address] = {allocated};
+  ++calls_;
+  if (allocated.shares_page()) ++pages_[allocated.page()].live;
+  if (allocated.asked.kind != block_kind::pinned) return;
+  live_pinned_ += allocated.bytes;
+  most_live_pinned_ = std::max(most_live_pinned_, live_pinned_);
+}
+
+std::optional<ledger::live_block> ledger::end_life(CUdeviceptr address) {
+  const auto entry = live_.extract(address);
+  if (!entry) return std::nullopt;
+  const live_block& ended = entry.mapped();
+  ++calls_;
+  if (ended.shares_page()) {
+    assert(pages_.at(ended.page()).live > 0);
+    --pages_[ended.page()].live;
+  }
+  if (ended.asked.kind == block_kind::pinned) live_pinned_ -= ended.bytes;
+  return ended;
+}
+
+bool ledger::add(block allocated, unsigned long long page_id, time_point now) {
   // Anything that we list here was freed behind our back.
   forget(allocated.address);
   if (const auto stale = holder_of(kept_, allocated.address); stale != kept_.end()) unkeep(stale);
 
-  live_[allocated.address] = {allocated};
+  allocated.repeats = repeats_of(allocated.asked, now);
+  make_live(allocated);
   if (!allocated.shares_page()) return false;
-  const auto [entry, unknown] = pages_.try_emplace(allocated.page());
-  page& home = entry->second;
-  if (home.live == 0 && home.kept == 0) {
+  page& home = pages_[allocated.page()];
+  if (home.live == 1 && !home.is_held()) {
     if (allocated.address != allocated.page()) {
       home.spoiled = true;  // something that we do not know of holds the page
-    } else if (unknown || page_id == 0 || page_id != home.id) {
-      home = {.id = page_id};
+    } else if (page_id == 0 || page_id != home.id) {
+      home = {.id = page_id, .live = 1};
     }
+    home.repeated = repeats_of({.kind = allocated.asked.kind}, now) > 0;
   }
   home.spoiled = home.spoiled || !allocated.keepable;
-  return ++home.live == 1 && home.kept != 0;
+  return home.live == 1 && home.kept != 0;
 }
 
 bool ledger::holds_only_reference(const block& kept) const {
   return !kept.shares_page() || pages_.at(kept.page()).live == 0;
 }
 
-std::optional<block> ledger::reuse(const request& asked, std::uint32_t forks) {
+bool ledger::has_kept(const request& asked) const { return by_request_.contains(asked); }
+
+std::optional<block> ledger::reuse(const request& asked, std::uint32_t forks,
+                                   std::uint64_t zeroing_ended) {
   const auto [first, last] = by_request_.equal_range(asked);
   // Newest first, so that blocks which are not needed grow old.
   for (auto candidate = last; candidate != first;) {
     const auto kept = kept_.find((--candidate)->second);
-    if (!holds_only_reference(kept->second)) continue;
+    const block& listed = kept->second;
+    if (listed.parked || listed.zeroing > zeroing_ended || !holds_only_reference(listed)) continue;
     block reused = unkeep(kept);
     reused.forks = forks;
-    live_[reused.address] = {reused};
-    if (reused.shares_page()) ++pages_[reused.page()].live;
+    reused.repeats = 2;
+    make_live(reused);
     return reused;
   }
   return std::nullopt;
 }
 
-bool ledger::seen_before(const request& asked) {
-  std::uint64_t hash = 0;
-  for (const std::uint64_t part :
-       {std::uint64_t{asked.width}, std::uint64_t{asked.rows},
-        std::uint64_t{asked.flags} << 1U | (asked.kind == block_kind::pinned ? 1U : 0U)}) {
-    hash = (hash ^ hash >> 29U ^ part) * 0x9e3779b97f4a7c15;
+void ledger::note_served(CUdeviceptr address, double seconds) {
+  if (const auto found = live_.find(address); found != live_.end()) {
+    found->second.served_seconds = seconds;
   }
-  const auto mark = static_cast<std::uint32_t>(hash >> 20U) | 1U;
-  return std::exchange(freed_before_[hash >> 52U], mark) == mark;
 }
 
-std::optional<ledger::free_plan> ledger::plan_free(CUdeviceptr address, block_kind kind) {
+std::optional<ledger::free_plan> ledger::plan_free(CUdeviceptr address, block_kind kind,
+                                                   time_point now) {
   const auto found = live_.find(address);
   if (found == live_.end() || found->second.asked.kind != kind) return std::nullopt;
   live_block& freed = found->second;
   if (std::exchange(freed.being_freed, true)) return std::nullopt;
 
   free_plan plan{freed};
-  if (!freed.keepable) return plan;
   if (!freed.shares_page()) {
-    plan.worth_scrubbing = seen_before(freed.asked);
-  } else if (page& home = pages_[freed.page()]; home.live == 1 && !home.spoiled) {
-    // Any size can make use of a kept page, so they count as one.
-    plan.worth_scrubbing = home.kept != 0 || seen_before({.kind = kind});
-    if (plan.worth_scrubbing) plan.holes = std::exchange(home.holes, {});
-    plan.needs_anchor = home.kept == 0 && address != freed.page();
-    freed.took_holes = !plan.holes.empty();
+    note_free(freed.asked, freed.repeats, now);
+    const bool costly = kind == block_kind::pinned && freed.bytes > largest_pin_kept_at_once;
+    plan.worth_keeping = freed.keepable && freed.repeats >= (costly ? 2 : 1);
+    return plan;
   }
+  page& home = pages_[freed.page()];
+  plan.ends_its_pages = home.live == 1;
+  plan.page_is_held = home.is_held();
+  plan.spoiled = home.spoiled;
+  if (!plan.ends_its_pages) return plan;
+  note_free(freed.asked, freed.repeats, now);
+  note_free({.kind = kind}, 0, now);  // any size can make use of a kept page, so they count as one
+  plan.needs_anchor = home.kept == 0 && address != freed.page();
+  const bool serves_any_size =
+      home.repeated && kept_pages_[static_cast<std::size_t>(kind)] < most_pages_for_any_size &&
+      (plan.needs_anchor || freed.bytes <= largest_holder_for_any_size);
+  plan.worth_keeping =
+      freed.keepable && !home.spoiled && (home.kept != 0 || freed.repeats > 0 || serves_any_size);
+  if (plan.worth_keeping) plan.holes = std::exchange(home.holes, {});
+  freed.took_holes = !plan.holes.empty();
   return plan;
 }
 
 ledger::retirement ledger::retire(const block& freed, bool clean, time_point now) {
-  const auto entry = live_.extract(freed.address);
-  if (!entry) return {};  // its context has gone meanwhile
+  const auto ended = end_life(freed.address);
+  if (!ended) return {};  // its context has gone meanwhile
   if (!freed.shares_page()) {
     if (clean) keep(freed, now);
     return {.kept = clean};
   }
   page& home = pages_[freed.page()];
-  --home.live;
   if (!clean) home.add_hole(freed);
-  if (!clean && entry.mapped().took_holes) home.spoiled = true;
+  if (!clean && ended->took_holes) home.spoiled = true;
   if (home.live > 0) return {};
   if (home.spoiled || !home.holes.empty()) {
     home.spoiled = true;
-    if (home.kept == 0) return {};
-    return {.evicted = unkeep(kept_.find(home.kept))};
+    retirement all;
+    while (home.is_held()) {
+      all.evicted.push_back(unkeep(kept_.find(home.kept != 0 ? home.kept : home.parked.back())));
+    }
+    return all;
   }
   if (home.kept != 0) {
-    kept_.at(home.kept).since = now;
+    keep(unkeep(kept_.find(home.kept)), now);
     return {};
   }
   if (freed.address != freed.page()) return {};
@@ -134,15 +204,21 @@ ledger::retirement ledger::retire(const block& freed, bool clean, time_point now
   return {.kept = true};
 }
 
+void ledger::park(const block& freed, const std::vector<block>& holes, time_point now) {
+  assert(freed.shares_page());
+  if (!end_life(freed.address)) return;
+  pages_[freed.page()].spoiled = true;
+  const auto hold = [&](block held) {
+    held.parked = true;
+    keep(held, now);
+  };
+  hold(freed);
+  std::ranges::for_each(holes, hold);
+}
+
 void ledger::forget(CUdeviceptr address) {
-  const auto found = live_.find(address);
-  if (found == live_.end()) return;
-  if (found->second.shares_page()) {
-    page& home = pages_[found->second.page()];
-    --home.live;
-    home.spoiled = true;
-  }
-  live_.erase(found);
+  const auto ended = end_life(address);
+  if (ended && ended->shares_page()) pages_[ended->page()].spoiled = true;
 }
 
 void ledger::never_keep(CUdeviceptr address, std::optional<CUcontext> unless_of) {
@@ -158,16 +234,19 @@ std::optional<block> ledger::kept_at(CUdeviceptr address) const {
   return found->second;
 }
 
-std::optional<block> ledger::evict(const block_filter& matches) {
-  auto oldest = kept_.end();
-  for (auto each = kept_.begin(); each != kept_.end(); ++each) {
-    if (holds_only_reference(each->second) && matches(each->second, each->second.since) &&
-        (oldest == kept_.end() || each->second.since < oldest->second.since)) {
-      oldest = each;
-    }
+std::optional<block> ledger::oldest(const block_filter& matches, time_point kept_before) const {
+  for (const auto& [since, address] : by_age_) {
+    if (since > kept_before) break;
+    const block& listed = kept_.at(address);
+    if (holds_only_reference(listed) && matches(listed)) return listed;
   }
-  if (oldest == kept_.end()) return std::nullopt;
-  return unkeep(oldest);
+  return std::nullopt;
+}
+
+std::optional<block> ledger::evict(const block_filter& matches, time_point kept_before) {
+  const auto found = oldest(matches, kept_before);
+  if (found) unkeep(kept_.find(found->address));
+  return found;
 }
 
 void ledger::drop_context(CUcontext context) {
@@ -180,15 +259,20 @@ void ledger::drop_context(CUcontext context) {
     if (listed.asked.context == context) forget(listed.address);
   }
   std::erase_if(pages_,
-                [](const auto& each) { return each.second.live == 0 && each.second.kept == 0; });
+                [](const auto& each) { return each.second.live == 0 && !each.second.is_held(); });
 }
 
 std::size_t ledger::kept_bytes(const block_filter& matches) const {
   std::size_t total = 0;
   for (const auto& [address, each] : kept_) {
-    if (holds_only_reference(each) && matches(each, each.since)) total += footprint(each);
+    if (holds_only_reference(each) && matches(each)) total += footprint(each);
   }
   return total;
+}
+
+std::size_t ledger::pinned_allowance(std::size_t freed_bytes) const {
+  const std::size_t still_live = live_pinned_ - std::min(freed_bytes, live_pinned_);
+  return 64 * mib + 2 * (most_live_pinned_ - still_live);
 }
 
 std::vector<CUcontext> ledger::contexts_with_kept_blocks() const {
@@ -200,20 +284,39 @@ std::vector<CUcontext> ledger::contexts_with_kept_blocks() const {
 }
 
 void ledger::keep(const block& freed, time_point now) {
+  assert(!live_.contains(freed.address));
+  if (const auto stale = kept_.find(freed.address); stale != kept_.end()) unkeep(stale);
+  const auto kind = static_cast<std::size_t>(freed.asked.kind);
   kept_[freed.address] = {freed, now};
   by_request_.emplace(freed.asked, freed.address);
-  kept_total_[static_cast<std::size_t>(freed.asked.kind)] += footprint(freed);
-  if (freed.shares_page()) pages_[freed.page()].kept = freed.address;
+  by_age_.emplace(now, freed.address);
+  kept_total_[kind] += footprint(freed);
+  if (freed.parked) {
+    pages_[freed.page()].parked.push_back(freed.address);
+  } else if (freed.shares_page()) {
+    pages_[freed.page()].kept = freed.address;
+    ++kept_pages_[kind];
+  }
 }
 
 block ledger::unkeep(kept_map::iterator kept) {
+  assert(kept != kept_.end() && kept_.size() == by_request_.size() &&
+         kept_.size() == by_age_.size());
   const block taken = kept->second;
+  const auto kind = static_cast<std::size_t>(taken.asked.kind);
+  by_age_.erase({kept->second.since, taken.address});
   kept_.erase(kept);
   auto listed = std::prev(by_request_.upper_bound(taken.asked));
   while (listed->second != taken.address) --listed;
   by_request_.erase(listed);
-  kept_total_[static_cast<std::size_t>(taken.asked.kind)] -= footprint(taken);
-  if (taken.shares_page()) pages_[taken.page()].kept = 0;
+  assert(kept_total_[kind] >= footprint(taken));
+  kept_total_[kind] -= footprint(taken);
+  if (taken.parked) {
+    std::erase(pages_[taken.page()].parked, taken.address);
+  } else if (taken.shares_page()) {
+    pages_[taken.page()].kept = 0;
+    --kept_pages_[kind];
+  }
   return taken;
 }
 

@@ -2,8 +2,8 @@
 
 // Note [The block cache]
 //
-// A freed block is zeroed and kept, whole, for the next identical request. A size is kept from its
-// second free on, so a program that never repeats itself pays nothing.
+// A freed block is zeroed and kept, whole, for the next identical request. A size is kept once it
+// has been asked for again soon after a free, so a program that never repeats itself pays nothing.
 //
 // Blocks under 2 MiB share a page. The driver makes a page, zeroed, for its first block and drops
 // it with its last, and only those two calls are slow; in between, blocks are cheap and keep old
@@ -19,6 +19,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <unordered_map>
 #include <vector>
 
@@ -37,32 +38,42 @@ class ledger {
 
   struct free_plan {
     block freed;
-    bool worth_scrubbing = false;
+    bool ends_its_pages = true;  ///< false for a small block with a live neighbour
+    bool page_is_held = false;   ///< by kept blocks, which go with it unless the page is cleaned
+    bool spoiled = false;        ///< its page cannot be cleaned
+    bool worth_keeping = false;
     std::vector<hole> holes;    ///< to be zeroed with it
     bool needs_anchor = false;  ///< to keep its page, call `anchor` before `retire`
   };
 
   struct retirement {
     bool kept = false;
-    std::optional<block> evicted;  ///< it would keep a used page alive, so release it as well
+    std::vector<block> evicted;  ///< they would keep a used page alive, so release them as well
   };
 
   /// `page_id` tells a new page from an old one at the same address. It is needed only for a small
   /// block at the very start of its page.
   /// True if the block is in a page that the driver would have had to make.
-  bool add(const block& allocated, unsigned long long page_id);
+  bool add(block allocated, unsigned long long page_id, time_point now);
 
-  /// Hands out a kept block, which is live again.
-  std::optional<block> reuse(const request& asked, std::uint32_t forks);
+  [[nodiscard]] bool has_kept(const request& asked) const;
 
-  /// Nothing, unless a live block of that kind starts here. Follow it with `retire`.
-  std::optional<free_plan> plan_free(CUdeviceptr address, block_kind kind);
+  /// Hands out a kept block whose zeroing has a number up to `zeroing_ended`. It is live again.
+  std::optional<block> reuse(const request& asked, std::uint32_t forks,
+                             std::uint64_t zeroing_ended);
+  void note_served(CUdeviceptr address, double seconds);
+
+  /// Nothing, unless a live block of that kind starts here. Follow it with `retire` or `park`.
+  std::optional<free_plan> plan_free(CUdeviceptr address, block_kind kind, time_point now);
 
   /// Keeps a block of our own, from the start of a page that has none kept.
   void anchor(const block& own, time_point now) { keep(own, now); }
 
-  /// Ends a block's life. It is `clean` if it and the plan's holes have been zeroed.
+  /// Ends a block's life. If it is `clean`, it and the plan's holes will be zero when reused.
   retirement retire(const block& freed, bool clean, time_point now);
+
+  /// Ends the life of a page's last block, whose zeroing and that of the `holes` is still to come.
+  void park(const block& freed, const std::vector<block>& holes, time_point now);
 
   /// For a block that is freed in a way that we cannot follow.
   void forget(CUdeviceptr address);
@@ -74,11 +85,15 @@ class ledger {
   /// The kept block that holds this address.
   [[nodiscard]] std::optional<block> kept_at(CUdeviceptr address) const;
 
-  using block_filter = std::function<bool(const block&, time_point kept_since)>;
+  using block_filter = std::function<bool(const block&)>;
 
-  /// Gives up the kept block that has waited longest among those that match. One in a page
-  /// that is in use stays, as giving it up would free nothing.
-  std::optional<block> evict(const block_filter& matches);
+  /// The block that has been kept longest among those that match, if since before that time. None
+  /// in a page that is in use counts, as giving it up would free nothing.
+  [[nodiscard]] std::optional<block> oldest(const block_filter& matches,
+                                            time_point kept_before) const;
+
+  /// Gives that block up.
+  std::optional<block> evict(const block_filter& matches, time_point kept_before);
 
   /// The context is gone, and its blocks with it.
   void drop_context(CUcontext context);
@@ -88,6 +103,13 @@ class ledger {
   [[nodiscard]] std::size_t kept_bytes(block_kind kind) const {
     return kept_total_[static_cast<std::size_t>(kind)];
   }
+
+  /// The most pinned memory worth keeping, once a block of `freed_bytes` has been freed. It follows
+  /// what the program has had live, since the host cannot take pinned memory back.
+  [[nodiscard]] std::size_t pinned_allowance(std::size_t freed_bytes) const;
+
+  /// Changes with each allocation and free.
+  [[nodiscard]] std::uint64_t calls() const { return calls_; }
   [[nodiscard]] std::size_t kept_count() const { return kept_.size(); }
   [[nodiscard]] std::vector<CUcontext> contexts_with_kept_blocks() const;
 
@@ -102,15 +124,28 @@ class ledger {
   struct page {
     unsigned long long id = 0;
     int live = 0;
-    CUdeviceptr kept = 0;  // a page needs only one
-    bool spoiled = false;  // it has bytes that we cannot or may not zero
+    CUdeviceptr kept = 0;   // a page needs only one
+    bool spoiled = false;   // it has bytes that we cannot or may not zero
+    bool repeated = false;  // it was made soon after another was dropped
     std::vector<hole> holes;
+    std::vector<CUdeviceptr> parked;
 
+    [[nodiscard]] bool is_held() const { return kept != 0 || !parked.empty(); }
     void add_hole(const block& freed);
   };
   using kept_map = std::map<CUdeviceptr, kept_block>;
 
-  bool seen_before(const request& asked);
+  // A recent free, by the hash of its request. A clash costs one zeroing or one miss.
+  struct past_free {
+    std::uint32_t mark = 0;
+    int repeats = 0;
+    time_point when;
+  };
+
+  void note_free(const request& asked, int repeats, time_point now);
+  [[nodiscard]] int repeats_of(const request& asked, time_point now) const;
+  void make_live(const block& allocated);
+  std::optional<live_block> end_life(CUdeviceptr address);
   [[nodiscard]] bool holds_only_reference(const block& kept) const;
   void keep(const block& freed, time_point now);
   block unkeep(kept_map::iterator kept);
@@ -118,9 +153,14 @@ class ledger {
   std::map<CUdeviceptr, live_block> live_;
   kept_map kept_;
   std::multimap<request, CUdeviceptr> by_request_;
+  std::set<std::pair<time_point, CUdeviceptr>> by_age_;
   std::unordered_map<CUdeviceptr, page> pages_;  // an entry outlasts its page, until the next
   std::array<std::size_t, 2> kept_total_{};
-  std::array<std::uint32_t, 4096> freed_before_{};  // hashes; a clash costs one scrub or one miss
+  std::array<std::size_t, 2> kept_pages_{};
+  std::size_t live_pinned_ = 0;
+  std::size_t most_live_pinned_ = 0;
+  std::uint64_t calls_ = 0;
+  std::array<past_free, 4096> past_frees_{};
 };
 
 }  // namespace headrace::accelerate

@@ -1,11 +1,14 @@
 #include "accelerate/cache/store.hpp"
 
+#include <cassert>
+
 #include "accelerate/cache/block_cache.hpp"
 #include "accelerate/fast_pins.hpp"
 #include "accelerate/settings.hpp"
 #include "driver/pointer.hpp"
 #include "driver/scopes.hpp"
 #include "os/cgroup.hpp"
+#include "os/threads.hpp"
 
 namespace headrace::accelerate {
 namespace {
@@ -16,9 +19,14 @@ constinit std::mutex ledger_mutex;
 // the cache empty knows that the memory is back with the driver.
 constinit std::mutex release_mutex;
 
-bool measure_low_memory(block_kind kind) {
+constinit thread_local bool holds_ledger = false;
+constinit std::atomic<bool> ever_kept{false};
+constinit std::array<policy::referee, 2> cache_referees;
+
+// A GPU that shares the host's memory counts the page cache as used, though that would give way.
+bool measure_low_memory(const context_state& context, block_kind kind) {
   os::host_memory memory;
-  if (kind == block_kind::pinned) {
+  if (kind == block_kind::pinned || context.device().integrated) {
     memory = os::read_host_memory();
   } else if (driver::cu().cuMemGetInfo(&memory.available, &memory.total) != CUDA_SUCCESS) {
     return true;
@@ -28,10 +36,15 @@ bool measure_low_memory(block_kind kind) {
 
 }  // namespace
 
-locked_ledger::locked_ledger() { ledger_mutex.lock(); }
+locked_ledger::locked_ledger() {
+  assert(!holds_ledger);
+  ledger_mutex.lock();
+  holds_ledger = true;
+}
 
 locked_ledger::~locked_ledger() {
   any_block_kept.store((*this)->kept_count() > 0, std::memory_order_release);
+  holds_ledger = false;
   ledger_mutex.unlock();
 }
 
@@ -41,6 +54,7 @@ ledger* locked_ledger::operator->() const {
 }
 
 CUresult driver_free(CUdeviceptr address, block_kind kind) {
+  assert(!holds_ledger);
   if (kind == block_kind::device) return driver::cu().cuMemFree(address);
   if (const auto result = free_fast_pin(address)) return *result;
   return driver::cu().cuMemFreeHost(driver::pointer_to(address));
@@ -58,18 +72,36 @@ void release_kept(const block& kept) {
   driver_free(kept.address, kept.asked.kind);
 }
 
-bool release_oldest(const ledger::block_filter& matches) {
+bool release_oldest(const ledger::block_filter& matches, ledger::time_point kept_before) {
+  assert(!holds_ledger);
   const std::lock_guard releasing(release_mutex);
-  const auto evicted = locked_ledger()->evict(matches);
+  const auto evicted = locked_ledger()->evict(matches, kept_before);
   if (evicted) release_kept(*evicted);
   return evicted.has_value();
+}
+
+bool tracks_blocks() { return !current_settings().no_cache && !os::is_forked_child(); }
+
+void note_kept() { ever_kept = true; }
+bool has_ever_kept() { return ever_kept; }
+
+policy::referee& cache_referee(block_kind kind) {
+  return cache_referees[static_cast<std::size_t>(kind)];
+}
+
+double seconds_without_cache(const machine::profile& costs, block_kind kind, std::size_t bytes) {
+  bytes = std::max<std::size_t>(bytes, machine::driver_page_bytes);
+  if (kind == block_kind::device) return costs.device_alloc.seconds_for(bytes);
+  return machine::pins_fast(costs, bytes)
+             ? costs.fast_pin.seconds_for(bytes) + costs.fast_unpin.seconds_for(bytes)
+             : costs.driver_pin.seconds_for(bytes) + costs.driver_unpin.seconds_for(bytes);
 }
 
 bool memory_is_low(context_state& context, block_kind kind) {
   auto& [checked, low] = context.low_memory[static_cast<std::size_t>(kind)];
   const auto now = std::chrono::steady_clock::now();
   if (now - checked.load() > std::chrono::milliseconds(200)) {
-    low = measure_low_memory(kind);
+    low = measure_low_memory(context, kind);
     checked = now;
   }
   return low;

@@ -7,6 +7,7 @@
 
 #include "accelerate/cache/ledger.hpp"
 #include "accelerate/contexts.hpp"
+#include "policy/referee.hpp"
 
 namespace headrace::accelerate {
 
@@ -31,8 +32,20 @@ bool still_exists(const block& kept);
 /// `driver_free` for a block that has left the ledger, from any thread and during a capture too.
 void release_kept(const block& kept);
 
-/// Releases the matching kept block that has waited longest. False if there is none.
-bool release_oldest(const ledger::block_filter& matches);
+/// Releases `ledger::oldest`. False if there is none.
+bool release_oldest(const ledger::block_filter& matches, ledger::time_point kept_before);
+
+/// False with `--no-cache`, and in a forked child.
+bool tracks_blocks();
+
+/// From now on, a call that runs out of memory is worth another try.
+void note_kept();
+bool has_ever_kept();
+
+policy::referee& cache_referee(block_kind kind);
+
+/// What the profile expects of an allocation and its free, if the block is not kept.
+double seconds_without_cache(const machine::profile& costs, block_kind kind, std::size_t bytes);
 
 /// Whether the GPU or the host has so little memory left that none should be kept. Looks again only
 /// a few times a second. The context must be current.

@@ -1,14 +1,13 @@
 // Allocating and freeing device and pinned memory.
 
-#include "accelerate/activity.hpp"
 #include "accelerate/cache/disguise.hpp"
+#include "accelerate/cache/trimmer.hpp"
 #include "accelerate/counters.hpp"
 #include "accelerate/fast_pins.hpp"
 #include "accelerate/prefetch.hpp"
-#include "accelerate/settings.hpp"
 #include "driver/scopes.hpp"
 #include "interpose/hook.hpp"
-#include "memory/pinning.hpp"
+#include "policy/referee.hpp"
 
 namespace headrace::accelerate {
 namespace {
@@ -24,8 +23,9 @@ constexpr auto on_allocate = [](const auto& real, CUdeviceptr* address, std::siz
     *address = reused->address;
     return CUDA_SUCCESS;
   }
+  const policy::stopwatch watch;
   const CUresult result = with_room(real, address, bytes);
-  if (result == CUDA_SUCCESS) track_block(asked, *address, bytes);
+  if (result == CUDA_SUCCESS) track_block(asked, *address, bytes, watch.seconds());
   return result;
 };
 
@@ -42,8 +42,9 @@ constexpr auto on_allocate_pitched = [](const auto& real, CUdeviceptr* address, 
     *pitch = reused->bytes / rows;
     return CUDA_SUCCESS;
   }
+  const policy::stopwatch watch;
   const CUresult result = with_room(real, address, pitch, width, rows, element);
-  if (result == CUDA_SUCCESS) track_block(asked, *address, *pitch * rows);
+  if (result == CUDA_SUCCESS) track_block(asked, *address, *pitch * rows, watch.seconds());
   return result;
 };
 
@@ -58,13 +59,10 @@ constexpr auto on_allocate_pinned = [](const auto& real, void** pointer, std::si
     *pointer = driver::pointer_to(reused->address);
     return CUDA_SUCCESS;
   }
-  CUresult result = CUDA_SUCCESS;
-  if (void* fast = pin_fast(bytes, asked.flags)) {
-    *pointer = fast;
-  } else {
-    result = with_room(real, pointer, bytes, flags...);
-  }
-  if (result == CUDA_SUCCESS) track_block(asked, address_of(*pointer), bytes);
+  const policy::stopwatch watch;
+  const auto by_driver = [&] { return with_room(real, pointer, bytes, flags...); };
+  const CUresult result = allocate_pinned(pointer, bytes, asked.flags, std::cref(by_driver));
+  if (result == CUDA_SUCCESS) track_block(asked, address_of(*pointer), bytes, watch.seconds());
   return result;
 };
 
@@ -87,19 +85,21 @@ constexpr auto on_free_async = [](const auto& real, CUdeviceptr address, CUstrea
 };
 
 // The driver refuses to register or unregister its own allocations, as it does a null pointer.
-constexpr auto on_registration = [](const auto& real, void* pointer, auto... rest) {
-  const phase_timer timer(&counters::allocation_nanoseconds);
+void* unless_allocated(void* pointer) {
   void* seen = as_driver_should_see(pointer);
-  return with_room(real, is_in_fast_pin(address_of(seen)) ? nullptr : seen, rest...);
-};
+  return is_in_fast_pin(address_of(seen)) ? nullptr : seen;
+}
 
 constexpr auto on_register = [](const auto& real, void* pointer, std::size_t bytes,
                                 unsigned flags) {
-  if (!current_settings().no_fast_pin && !must_pass_through()) {
-    const phase_timer timer(&counters::allocation_nanoseconds);
-    memory::touch_before_registering(pointer, bytes, flags);
-  }
-  return on_registration(real, pointer, bytes, flags);
+  const phase_timer timer(&counters::allocation_nanoseconds);
+  const auto by_driver = [&] { return with_room(real, unless_allocated(pointer), bytes, flags); };
+  return register_memory(pointer, bytes, flags, std::cref(by_driver));
+};
+
+constexpr auto on_unregister = [](const auto& real, void* pointer) {
+  const phase_timer timer(&counters::allocation_nanoseconds);
+  return with_room(real, unless_allocated(pointer));
 };
 
 constexpr auto on_allocate_managed = [](const auto& real, CUdeviceptr* address, std::size_t bytes,
@@ -116,7 +116,7 @@ constexpr auto on_other_allocation = [](const auto& real, auto... arguments) {
 };
 
 constexpr auto on_memory_info = [](const auto& real, std::size_t* free, std::size_t* total) {
-  const submission no_trim_meanwhile;
+  const trim_pause no_trim_meanwhile;
   const CUresult result = real(free, total);
   if (result == CUDA_SUCCESS && free != nullptr) *free += kept_device_bytes();
   return result;
@@ -132,7 +132,7 @@ HEADRACE_HOOK(cuMemFree, _v2, 3020, 1, on_free)
 HEADRACE_HOOK(cuMemFreeHost, , 2000, 1, on_free_pinned)
 HEADRACE_STREAM_HOOK(cuMemFreeAsync, , _ptsz, 11020, 2, on_free_async)
 HEADRACE_HOOK(cuMemHostRegister, _v2, 6050, 3, on_register)
-HEADRACE_HOOK(cuMemHostUnregister, , 4000, 1, on_registration)
+HEADRACE_HOOK(cuMemHostUnregister, , 4000, 1, on_unregister)
 HEADRACE_HOOK(cuMemAllocManaged, , 6000, 3, on_allocate_managed)
 HEADRACE_STREAM_HOOK(cuMemAllocAsync, , _ptsz, 11020, 3, on_other_allocation)
 HEADRACE_STREAM_HOOK(cuMemAllocFromPoolAsync, , _ptsz, 11020, 4, on_other_allocation)

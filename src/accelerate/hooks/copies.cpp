@@ -15,32 +15,31 @@ CUdeviceptr as_address(const void* pointer) { return driver::address_of(pointer)
 CUdeviceptr as_address(CUarray /*array*/) { return 0; }
 
 // Each handler serves a call and its asynchronous twin, which has a stream as its last argument.
-template <class Call, class... Stream>
-copy_order order_of(const Call& real, Stream... stream) {
-  return {real.stream(stream...), sizeof...(stream) > 0};
+template <class Call, class ByDriver, class... Stream>
+copy_order order_of(const Call& real, const ByDriver& by_driver, Stream... stream) {
+  return {real.stream(stream...), sizeof...(stream) > 0, std::cref(by_driver)};
 }
 
-bool stage_flat(CUdeviceptr to, const void* from, std::size_t bytes, copy_order order) {
+auto stage_flat(CUdeviceptr to, const void* from, std::size_t bytes, const copy_order& order) {
   return stage(transfer::upload(to, from, bytes), order);
 }
-bool stage_flat(void* to, CUdeviceptr from, std::size_t bytes, copy_order order) {
+auto stage_flat(void* to, CUdeviceptr from, std::size_t bytes, const copy_order& order) {
   return stage(transfer::download(to, from, bytes), order);
 }
-bool stage_flat(CUdeviceptr to, CUdeviceptr from, std::size_t bytes, copy_order order) {
+auto stage_flat(CUdeviceptr to, CUdeviceptr from, std::size_t bytes, const copy_order& order) {
   return stage(to, from, bytes, order);
 }
 
 constexpr auto on_flat = [](const auto& real, auto to, auto from, std::size_t bytes,
                             auto... stream) {
   const phase_timer timer(&counters::copy_nanoseconds);
-  const copy_order order = order_of(real, stream...);
-  if (bytes > 0 && !screen_copy(as_address(to), as_address(from), order.stream)) {
-    return refuse_copy(order.stream);
+  if (bytes > 0 && !screen_copy(as_address(to), as_address(from), real.stream(stream...))) {
+    return refuse_copy(real.stream(stream...));
   }
-  if (bytes >= copying::smallest_staged_copy && stage_flat(to, from, bytes, order)) {
-    return CUDA_SUCCESS;
-  }
-  return real(to, from, bytes, stream...);
+  const auto by_driver = [&] { return real(to, from, bytes, stream...); };
+  if (bytes < copying::smallest_staged_copy) return by_driver();
+  const auto result = stage_flat(to, from, bytes, order_of(real, by_driver, stream...));
+  return result ? *result : by_driver();
 };
 
 template <class Copy>
@@ -54,10 +53,11 @@ bool screen_pitched(const Copy* copy, CUstream stream) {
 
 constexpr auto on_pitched = [](const auto& real, const auto* copy, auto... stream) {
   const phase_timer timer(&counters::copy_nanoseconds);
-  const copy_order order = order_of(real, stream...);
+  const auto by_driver = [&] { return real(copy, stream...); };
+  const copy_order order = order_of(real, by_driver, stream...);
   if (!screen_pitched(copy, order.stream)) return refuse_copy(order.stream);
-  if (copy != nullptr && stage(*copy, order)) return CUDA_SUCCESS;
-  return real(copy, stream...);
+  const auto result = copy != nullptr ? stage(*copy, order) : std::nullopt;
+  return result ? *result : by_driver();
 };
 
 constexpr auto on_pitched_peer = [](const auto& real, const auto* copy, auto... stream) {

@@ -17,6 +17,7 @@ bool reveals_identity(CUpointer_attribute attribute) {
 }
 
 constexpr auto on_set = [](const auto& real, CUdeviceptr address, auto... rest) {
+  note_short_work();
   return real(as_driver_should_see(address), rest...);
 };
 

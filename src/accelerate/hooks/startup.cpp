@@ -11,7 +11,7 @@
 #include "accelerate/fast_pins.hpp"
 #include "accelerate/settings.hpp"
 #include "accelerate/warm_start.hpp"
-#include "copy/engine/engine.hpp"
+#include "copy/engine/rings.hpp"
 #include "driver/scopes.hpp"
 #include "interpose/hook.hpp"
 #include "os/loader.hpp"
@@ -21,7 +21,7 @@ namespace headrace::accelerate {
 namespace {
 
 [[gnu::constructor]] void on_load() {
-  stop_trimming_when_this_thread_exits();
+  finish_before_this_thread_exits();
   if (const int connections = current_settings().connections; connections > 0) {
     setenv("CUDA_DEVICE_MAX_CONNECTIONS", std::to_string(connections).c_str(), 1);
   }
@@ -32,6 +32,7 @@ constexpr auto on_init = [](const auto& real, unsigned flags) {
   static constinit std::atomic<bool> counted{false};
   timing_phases = tally().time_phases.load();
   const phase_timer timer(&counters::startup_nanoseconds);
+  os::cpu_time_total = &tally().thread_cpu_nanoseconds;
   check_warm_start();
   const CUresult result = real(flags);
   renew_exit_handlers(start_step::init);
@@ -42,13 +43,21 @@ constexpr auto on_init = [](const auto& real, unsigned flags) {
   return result;
 };
 
-// What is looked up here would otherwise slow the first copy, which may be short.
+void context_coming(CUdevice device) noexcept try {
+  if (os::is_forked_child() || current_settings().no_staged_copies || os::usable_cores() < 2)
+    return;
+  copying::expect_context_on(device);
+} catch (const std::exception&) {
+  // Ignored: the program's own call reports what is wrong with the device.
+}
+
 void context_made(CUcontext context, CUdevice device, bool primary) noexcept try {
   if (os::is_forked_child()) return;
   hand_over_warm_start(device, primary);
-  if (!add_context(context, device, primary) || current_settings().no_staged_copies) return;
-  os::page_in_own_code();
-  copying::rehearse_engine({.costs = &find_context(context)->costs()});
+  if (!add_context(context, device, primary)) return;
+  finish_before_exit();
+  // This would otherwise slow the first copy, which may be short.
+  if (!current_settings().no_staged_copies) os::page_in_own_code();
 } catch (const std::exception&) {
   stop_keeping_blocks();  // we no longer know of every context
 }
@@ -63,6 +72,7 @@ void context_gone(CUcontext context) {
 
 constexpr auto on_retain = [](const auto& real, CUcontext* context, CUdevice device) {
   const phase_timer timer(&counters::startup_nanoseconds);
+  context_coming(device);
   const CUresult result = with_room(real, context, device);
   if (result == CUDA_SUCCESS) context_made(*context, device, true);
   return result;
@@ -71,14 +81,15 @@ constexpr auto on_retain = [](const auto& real, CUcontext* context, CUdevice dev
 // The device is the last argument in every version.
 constexpr auto on_create = [](const auto& real, CUcontext* context, auto... rest) {
   const phase_timer timer(&counters::startup_nanoseconds);
-  const CUresult result = with_room(real, context, rest...);
   const CUdevice device = std::get<sizeof...(rest) - 1>(std::tuple(rest...));
+  context_coming(device);
+  const CUresult result = with_room(real, context, rest...);
   if (result == CUDA_SUCCESS) context_made(*context, device, false);
   return result;
 };
 
 constexpr auto on_destroy = [](const auto& real, CUcontext context) {
-  const submission no_trim_meanwhile;
+  const trim_pause no_trim_meanwhile;
   const CUresult result = real(context);
   if (result == CUDA_SUCCESS) context_gone(context);
   return result;
@@ -86,7 +97,7 @@ constexpr auto on_destroy = [](const auto& real, CUcontext context) {
 
 // It destroys the context, which pops it, unless `cuCtxAttach` has added a reference.
 constexpr auto on_detach = [](const auto& real, CUcontext context) {
-  const submission no_trim_meanwhile;
+  const trim_pause no_trim_meanwhile;
   const CUresult result = real(context);
   if (result == CUDA_SUCCESS && driver::current_context() != context) context_gone(context);
   return result;
@@ -94,12 +105,12 @@ constexpr auto on_detach = [](const auto& real, CUcontext context) {
 
 // It releases the primary context, which may end with it.
 constexpr auto on_destroy_green = [](const auto& real, void* green) {
-  const submission no_trim_meanwhile;
+  const trim_pause no_trim_meanwhile;
   return real(green);
 };
 
 constexpr auto on_release_or_reset = [](const auto& real, CUdevice device) {
-  const submission no_trim_meanwhile;
+  const trim_pause no_trim_meanwhile;
   const CUresult result = real(device);
   unsigned flags = 0;
   int active = 1;

@@ -22,6 +22,18 @@ struct run_command {
   std::vector<std::string> program;
 };
 
+nlohmann::ordered_json passed_as_json(const accelerate::counters& done) {
+  auto all = nlohmann::ordered_json::object();
+  for (std::size_t which = 0; which < accelerate::technique_texts.size(); ++which) {
+    auto& reasons = all[accelerate::technique_texts[which].key] = nlohmann::ordered_json::object();
+    for (std::size_t why = 0; why < policy::reason_texts.size(); ++why) {
+      const std::uint64_t calls = done.passed[which][why];
+      if (calls > 0) reasons[policy::reason_texts[why].key] = calls;
+    }
+  }
+  return all;
+}
+
 nlohmann::ordered_json run_as_json(const run_command& asked, const os::process_result& ended,
                                    const accelerate::counters& done,
                                    const std::vector<std::string>& warnings) {
@@ -45,6 +57,8 @@ nlohmann::ordered_json run_as_json(const run_command& asked, const os::process_r
       {"staged_bytes", done.staged_bytes.load()},
       {"prefetches", done.prefetches.load()},
       {"prefetch_bytes", done.prefetch_bytes.load()},
+      {"passed_through", passed_as_json(done)},
+      {"thread_cpu_seconds", static_cast<double>(done.thread_cpu_nanoseconds) * 1e-9},
       {"warnings", warnings}};
 }
 

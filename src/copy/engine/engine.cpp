@@ -1,21 +1,21 @@
 #include "copy/engine/engine.hpp"
 
 #include <algorithm>
-#include <atomic>
-#include <memory>
-#include <vector>
 
+#include "copy/engine/rings.hpp"
 #include "copy/engine/staged_copy.hpp"
-#include "driver/device.hpp"
+#include "driver/event.hpp"
 #include "driver/pointer.hpp"
 #include "driver/scopes.hpp"
 #include "os/threads.hpp"
+#include "os/workers.hpp"
+#include "policy/referee.hpp"
 
 namespace headrace::copying {
 namespace {
 
-// More than the threads' own caches hold together; see `ring::advance`.
-constexpr std::size_t ring_bytes = 32 * mib;
+using policy::path;
+using policy::reason;
 
 // Behind a busy stream, the driver takes in an asynchronous upload and returns if it fits its own
 // staging buffer. That holds 2 MiB on the drivers that we measured; we allow for twice as much.
@@ -26,65 +26,10 @@ constexpr std::size_t driver_surely_waits = 4 * mib;
 constexpr std::size_t narrowest_row = 512;
 constexpr std::size_t widest_pitch = std::size_t{1} << 30;
 
-struct engine_state {
-  std::vector<std::unique_ptr<ring>> rings;
-  std::vector<CUcontext> unsuitable;  // set-up failed, or the device gains nothing
-  double forgone_seconds = 0;         // what staging would have saved since the last set-up
-};
-
-// The use of the engine's state, for one thread at a time. Nobody waits for it.
-class engine_lease {
- public:
-  engine_lease() : held_(!os::is_forked_child() && !taken.exchange(true)) {}
-  ~engine_lease() {
-    if (held_) taken = false;
-  }
-  engine_lease(const engine_lease&) = delete;
-  engine_lease& operator=(const engine_lease&) = delete;
-
-  explicit operator bool() const { return held_; }
-
-  engine_state* operator->() const {
-    static auto* const state = new engine_state;  // outlives the program's static destructors
-    return state;
-  }
-
- private:
-  static inline constinit std::atomic<bool> taken{false};
-  bool held_;
-};
-
-void drop_dead_rings(const engine_lease& engine) {
-  std::erase_if(engine->rings, [](const auto& each) { return !each->is_alive(); });
-}
-
-ring* existing_ring(const engine_lease& engine, CUcontext context) {
-  for (const auto& each : engine->rings) {
-    if (each->context() == context && each->is_alive()) return each.get();
-  }
-  return nullptr;
-}
-
-ring* set_up_ring(const engine_lease& engine, CUcontext context) {
-  if (std::ranges::count(engine->unsuitable, context) > 0) return nullptr;
-  drop_dead_rings(engine);
-  engine->forgone_seconds = 0;
-  try {
-    CUdevice device = 0;
-    driver::check(driver::cu().cuCtxGetDevice(&device), "finding the current GPU");
-    const driver::device_info gpu = driver::describe(device);
-    if (gpu.unified_addressing && !gpu.integrated && !gpu.pageable_through_host_tables) {
-      return engine->rings.emplace_back(std::make_unique<ring>(ring_bytes)).get();
-    }
-  } catch (const std::exception&) {
-    // Ignored: the driver does the copies instead.
-  }
-  engine->unsuitable.push_back(context);
-  return nullptr;
-}
+// For uploads, downloads, and downloads into untouched memory.
+constinit std::array<policy::referee, 3> copy_referees;
 
 bool has_simple_shape(const transfer& work) {
-  if (work.host == nullptr || work.width == 0 || work.rows == 0) return false;
   if (work.rows == 1) return true;
   const auto [narrow, wide] = std::minmax(work.host_pitch, work.device_pitch);
   return narrow >= work.width && wide <= widest_pitch && work.rows <= widest_pitch &&
@@ -122,94 +67,151 @@ bool may_wait(const transfer& work, CUstream stream, bool asynchronous) {
 }
 
 // Earlier work may be what writes the source, so it must end before we read. Synchronising the
-// stream would miss work that it follows only implicitly, such as the legacy stream's. A pageable
-// download of one byte waits for exactly what the driver's own copy would, in the same manner.
-bool wait_for_turn(const transfer& work, CUstream stream, bool asynchronous) {
-  std::byte unused{};
-  if (driver::cu().cuMemcpyDtoHAsync(&unused, work.device, 1, stream) != CUDA_SUCCESS) return false;
+// stream would miss work that it follows only implicitly, such as the legacy stream's. An event
+// follows that too, and unlike a small copy it does not queue behind other streams' copies.
+bool wait_for_turn(CUstream stream, bool asynchronous) {
+  driver::event turn;
+  if (turn.record(stream) != CUDA_SUCCESS || turn.wait() != CUDA_SUCCESS) return false;
   // Only synchronous copies print what kernels have passed to `printf`.
   return asynchronous || driver::cu().cuStreamSynchronize(stream) == CUDA_SUCCESS;
 }
 
-double gain_of(const transfer& work, int cores, const machine::profile& costs) {
-  return work.fills_untouched_memory()
-             ? machine::untouched_staging_gain(costs, work.bytes(), cores)
-             : machine::staging_gain(costs, work.way, work.bytes(), cores);
-}
+// One copy, from the offer to the verdict on it.
+class copy_attempt {
+ public:
+  copy_attempt(const transfer& work, CUstream stream, const engine_options& options)
+      : work_(work),
+        stream_(stream),
+        options_(options),
+        checks_(options.self_check && !options.always) {}
 
-bool has_ring_or_earned_one(CUcontext context, const transfer& work, int cores,
-                            const engine_options& options) {
-  const engine_lease engine;
-  if (!engine) return false;
-  if (options.always || existing_ring(engine, context) != nullptr) return true;
-  engine->forgone_seconds += gain_of(work, cores, *options.costs);
-  return engine->forgone_seconds >= machine::staging_setup_threshold(*options.costs);
-}
+  copy_outcome make() {
+    if (const auto objection = weigh()) return {.passed = objection};
+    const auto [taken, stepped_aside] =
+        checks_ ? referee().choose(work_.bytes()) : policy::referee::verdict{};
+    const reason why_driver = stepped_aside ? reason::lost : reason::trial;
+    if (taken == path::driver || (taken == path::timed_driver && !options_.by_driver)) {
+      note(taken, std::nullopt);
+      return {.passed = why_driver};
+    }
 
-bool ensure_ring(CUcontext context) {
-  const engine_lease engine;
-  return engine &&
-         (existing_ring(engine, context) != nullptr || set_up_ring(engine, context) != nullptr);
-}
+    const driver::relaxed_capture_scope relaxed;
+    CUcontext context = driver::current_context();
+    if (!joins_pageable_and_own_device(work_, context) || !is_live_stream_of(stream_, context) ||
+        !may_wait(work_, stream_, options_.asynchronous)) {
+      return {.passed = reason::unsupported};
+    }
+    const auto memory = current_ring();
+    if (!memory) return {.passed = reason::unsupported};
+    if (!is_set_up(*memory)) return {.passed = reason::setting_up};
+    if (!wait_for_turn(stream_, options_.asynchronous)) return {.passed = reason::unsupported};
+    if (taken == path::ours) return stage(*memory);
+
+    const policy::stopwatch watch;
+    const CUresult result = options_.by_driver();
+    note(taken, watch.seconds());
+    return {result, why_driver};
+  }
+
+ private:
+  [[nodiscard]] double gain_on(int cores) const {
+    return untouched_ ? machine::untouched_staging_gain(*options_.costs, work_.bytes(), cores)
+                      : machine::staging_gain(*options_.costs, work_.way, work_.bytes(), cores);
+  }
+
+  [[nodiscard]] int threads_on(int cores) const {
+    return options_.most_threads > 0 ? std::min(cores, options_.most_threads) : cores;
+  }
+
+  // Looks at the cores and the host memory, and makes no call to the driver.
+  std::optional<reason> weigh() {
+    if (!has_simple_shape(work_)) return reason::unsupported;
+    cores_ = os::usable_cores();
+    if (!options_.always && gain_on(threads_on(cores_)) == 0) return reason::no_gain;
+    if (checks_) {
+      cores_ = os::spare_cores(cores_);
+      if (gain_on(threads_on(cores_)) == 0) return reason::busy_host;
+    }
+    if (work_.way == direction::upload) return std::nullopt;
+    const os::page_state state =
+        os::state_before_writing(work_.host + work_.rows / 2 * work_.host_pitch + work_.width / 2);
+    untouched_ = state == os::page_state::untouched;
+    return state == os::page_state::file ? std::optional(reason::mapped_file) : std::nullopt;
+  }
+
+  // A copy waits for staging memory only if it gains far more than that costs.
+  [[nodiscard]] bool is_set_up(ring& memory) const {
+    if (!checks_ ||
+        gain_on(threads_on(cores_)) >= machine::staging_setup_threshold(*options_.costs)) {
+      memory.touch(std::min(divide_up(work_.bytes(), ring::part_bytes), ring::most_parts));
+    }
+    memory.touch_in_background(ring::most_parts);
+    return memory.has_touched_parts();
+  }
+
+  copy_outcome stage(ring& memory) {
+    const policy::stopwatch watch;
+    const int threads = options_.always
+                            ? threads_on(cores_)
+                            : machine::staging_threads(work_.bytes(), threads_on(cores_));
+    const staging_plan plan = plan_staging(work_, untouched_, threads, cores_);
+    const ring::lease through = memory.borrow(std::min(work_.bytes(), plan.lap_bytes));
+    if (!through) give_up_current_ring();
+    if (!through || staged_copy(work_, stream_, through, plan, memory.node()) != CUDA_SUCCESS) {
+      return {.passed = reason::unsupported};
+    }
+    note(path::ours, watch.seconds());
+    return {.result = CUDA_SUCCESS};
+  }
+
+  [[nodiscard]] policy::referee& referee() const {
+    return copy_referees[work_.way == direction::upload ? 0 : untouched_ ? 2 : 1];
+  }
+
+  void note(path taken, std::optional<double> seconds) const {
+    if (!checks_) return;
+    const machine::profile& costs = *options_.costs;
+    const machine::curve& expected = work_.way == direction::upload ? costs.upload.pageable
+                                     : untouched_ ? costs.pageable_untouched_download
+                                                  : costs.download.pageable;
+    referee().note(work_.bytes(), taken, seconds, expected.seconds_for(work_.bytes()));
+  }
+
+  const transfer& work_;
+  CUstream stream_;
+  const engine_options& options_;
+  const bool checks_;
+  int cores_ = 1;
+  bool untouched_ = false;
+};
 
 }  // namespace
 
-bool try_staged_copy(const transfer& work, CUstream stream, const engine_options& options) noexcept
-    try {
-  if (!has_simple_shape(work) || (!options.always && work.bytes() < smallest_staged_copy)) {
-    return false;
-  }
-  int cores = os::usable_cores();
-  if (options.most_threads > 0) cores = std::min(cores, options.most_threads);
-  const double gain = machine::staging_gain(*options.costs, work.way, work.bytes(), cores);
-  if (gain == 0 && !options.always) return false;
-  CUcontext context = driver::current_context();
-  if (context == nullptr ||
-      driver::describe_pointer(work.host).kind != driver::memory_kind::pageable ||
-      !has_ring_or_earned_one(context, work, cores, options)) {
-    return false;
-  }
+bool is_large_pageable_copy(const transfer& work) {
+  return work.host != nullptr && work.bytes() >= smallest_staged_copy &&
+         driver::describe_pointer(work.host).kind == driver::memory_kind::pageable &&
+         driver::describe_pointer(work.device).kind == driver::memory_kind::device;
+}
 
-  const driver::relaxed_capture_scope relaxed;
-  if (!joins_pageable_and_own_device(work, context) || !is_live_stream_of(stream, context) ||
-      !may_wait(work, stream, options.asynchronous) || !ensure_ring(context) ||
-      !wait_for_turn(work, stream, options.asynchronous)) {
-    return false;
-  }
-
-  const engine_lease engine;
-  const os::crew_lease crew;
-  ring* through = engine && crew ? existing_ring(engine, context) : nullptr;
-  if (through == nullptr) return false;
-  const int threads = options.always ? cores : machine::staging_threads(work.bytes(), cores);
-  return staged_copy(work, stream, *through, plan_staging(work, threads), crew) == CUDA_SUCCESS;
+copy_outcome offer_copy(const transfer& work, CUstream stream,
+                        const engine_options& options) noexcept try {
+  if (os::is_forked_child() || driver::current_context() == nullptr)
+    return {.passed = reason::unsupported};
+  os::watch_forks();
+  return copy_attempt(work, stream, options).make();
 } catch (const std::exception&) {
-  return false;
+  return {.passed = reason::unsupported};
 }
 
 bool prepare_engine() noexcept try {
-  CUcontext context = driver::current_context();
   const driver::relaxed_capture_scope relaxed;
-  return context != nullptr && ensure_ring(context);
+  os::watch_forks();
+  const auto memory = os::is_forked_child() ? nullptr : current_ring();
+  if (!memory) return false;
+  memory->touch(ring::most_parts);
+  return static_cast<bool>(memory->borrow(ring::most_parts * ring::part_bytes));
 } catch (const std::exception&) {
   return false;
-}
-
-void rehearse_engine(const engine_options& options) noexcept try {
-  driver::current_context();
-  driver::describe_pointer(&options);
-  machine::staging_gain(*options.costs, direction::upload, smallest_staged_copy,
-                        os::usable_cores());
-  has_ring_or_earned_one(nullptr, transfer::upload(0, nullptr, 0), 1, options);
-} catch (const std::exception&) {
-  // Ignored: the first copy is a little slower.
-}
-
-void forget_dead_contexts() noexcept {
-  const engine_lease engine;
-  if (!engine) return;
-  drop_dead_rings(engine);
-  engine->unsuitable.clear();
 }
 
 }  // namespace headrace::copying

@@ -1,9 +1,13 @@
 #pragma once
 
-// Decides whether a copy is staged, and keeps what staging needs. See Note [Staged copies].
+// Decides whether a copy is staged. See Note [Staged copies].
+
+#include <functional>
+#include <optional>
 
 #include "copy/engine/transfer.hpp"
 #include "machine/profile.hpp"
+#include "policy/reasons.hpp"
 
 namespace headrace::copying {
 
@@ -11,27 +15,33 @@ struct engine_options {
   const machine::profile* costs = &machine::typical_profile();
   int most_threads = 0;       ///< 0 leaves it to the usable cores
   bool asynchronous = false;  ///< the call promises not to wait where the driver would not
+  bool self_check = true;     ///< step aside on a busy host, and where the driver proves faster
   bool always = false;        ///< stage on `most_threads` whatever the gain, for measuring
+  /// Makes the same copy through the driver, so that the engine can time that.
+  std::function<CUresult()> by_driver;
+};
+
+struct copy_outcome {
+  /// Nothing if the copy is still to be made, by the driver, which also reports any error.
+  std::optional<CUresult> result;
+  /// Why it was not staged.
+  std::optional<policy::reason> passed;
+
+  [[nodiscard]] bool staged() const { return result && !passed; }
 };
 
 /// Copies below this size are never staged, so callers can skip the engine at no cost.
 inline constexpr std::size_t smallest_staged_copy = machine::smallest_staged_copy;
 
-/// Copies between pageable memory and the current context's device, in order with `stream`, and
-/// returns true once the bytes have arrived. False leaves the copy to the caller, who gives it to
-/// the driver: it is too small, not pageable, captured or invalid, the engine is busy or has not
-/// yet paid for its set-up, or the driver failed. Any error is then the driver's own to report.
-bool try_staged_copy(const transfer& work, CUstream stream,
-                     const engine_options& options = {}) noexcept;
+/// Whether a copy is of the kind that the engine is for.
+bool is_large_pageable_copy(const transfer& work);
+
+/// Offers the engine a copy between pageable memory and the current context's device, in order with
+/// `stream`. A staged copy returns once the bytes have arrived.
+copy_outcome offer_copy(const transfer& work, CUstream stream,
+                        const engine_options& options) noexcept;
 
 /// Sets the engine up for the current context now, so that no copy has to pay for that.
 bool prepare_engine() noexcept;
-
-/// Goes through the steps of declining a copy, which are slow the first time: files are read and
-/// code is paged in. Sets nothing up.
-void rehearse_engine(const engine_options& options) noexcept;
-
-/// Frees the staging memory of contexts that have been reset or destroyed.
-void forget_dead_contexts() noexcept;
 
 }  // namespace headrace::copying

@@ -1,45 +1,92 @@
 #pragma once
 
 #include <array>
+#include <chrono>
+#include <condition_variable>
+#include <memory>
+#include <mutex>
 #include <optional>
-#include <utility>
+#include <vector>
 
 #include "memory/pinning.hpp"
 
 namespace headrace::copying {
 
-/// A context's pinned staging memory, and the events that tell when the device is done with a part.
-class ring {
+/// A context's pinned staging memory, in parts that copies borrow.
+///
+/// Making a part takes two steps. Its page faults are slow, so a background thread takes them.
+/// Pinning it keeps the driver from every other call, so only a copy does that, which would have
+/// kept the driver for longer. Parts are lent in rotation, since the device is three times slower
+/// on lines that are still in a core's own cache.
+class ring : public std::enable_shared_from_this<ring> {
  public:
-  static constexpr std::size_t event_count = 16;
+  static constexpr std::size_t part_bytes = 4 * mib;
+  static constexpr std::size_t most_parts = 8;
 
-  /// In the current context. Throws `cuda_error`.
-  explicit ring(std::size_t bytes);
-  ~ring();
-  ring(const ring&) = delete;
-  ring& operator=(const ring&) = delete;
+  /// Some parts, for one copy.
+  class lease {
+   public:
+    lease() = default;
+    lease(lease&& other) noexcept = default;
+    lease& operator=(lease&&) = delete;
+    ~lease();
 
-  [[nodiscard]] std::byte* data() const { return memory_.data(); }
-  [[nodiscard]] std::size_t size() const { return memory_.size(); }
-  [[nodiscard]] CUevent event(std::size_t turn) const { return events_[turn % event_count]; }
-  [[nodiscard]] CUcontext context() const { return context_; }
+    [[nodiscard]] std::size_t size() const { return count_ * part_bytes; }
+    [[nodiscard]] std::byte* at(std::size_t offset) const;
+    explicit operator bool() const { return count_ != 0; }
+
+   private:
+    friend ring;
+    std::shared_ptr<ring> from_;
+    std::array<std::size_t, most_parts> parts_{};
+    std::size_t count_ = 0;
+  };
+
+  explicit ring(std::optional<os::numa_node> node) : node_(node) {}
+
+  /// Takes the page faults of the first `parts`, on these threads or on one of its own.
+  void touch(std::size_t parts);
+  void touch_in_background(std::size_t parts);
+
+  [[nodiscard]] bool has_touched_parts() const;
+
+  /// Up to `bytes`, and no more than a fair share among the copies of late. Pins in the current
+  /// context what it needs. Waits while other copies have every part, as the driver would make it
+  /// wait for them. Empty if the driver refuses to pin.
+  lease borrow(std::size_t bytes);
+
+  /// False once its context has been reset or destroyed.
+  [[nodiscard]] bool is_alive() const;
+
   [[nodiscard]] const std::optional<os::numa_node>& node() const { return node_; }
 
-  /// Where a copy of `bytes` should start. Each begins where the last ended, since the device is
-  /// three times slower on lines that are still in a core's own cache.
-  std::size_t advance(std::size_t bytes) { return std::exchange(next_, (next_ + bytes) % size()); }
-
-  /// False once the context has been reset or destroyed, which takes the events with it.
-  [[nodiscard]] bool is_alive() const { return memory_.is_pinned(); }
-
  private:
-  void destroy_events();
+  enum class state { absent, being_touched, touched, free, lent };
 
-  CUcontext context_;
-  std::optional<os::numa_node> node_;
-  memory::pinned_block memory_;
-  std::array<CUevent, event_count> events_{};
-  std::size_t next_ = 0;
+  // Only the thread that set `being_touched` or `lent` uses the memory's fields.
+  struct part {
+    state now = state::absent;
+    std::uint64_t last_lent = 0;
+    os::huge_mapping mapping;
+    memory::pinned_block pinned;
+  };
+
+  void touch_part(part& made);
+  std::size_t fair_share();
+  part* next_to_lend(bool prefer_new);
+
+  const std::optional<os::numa_node> node_;
+
+  mutable std::mutex mutex_;  // guards all below
+  std::condition_variable returned_;
+  std::array<part, most_parts> parts_;
+  std::size_t parts_ordered_ = 0;  // from the background
+  std::uint64_t loans_ = 0;
+  std::size_t borrowers_ = 0;
+  std::size_t most_borrowers_ = 0;
+  std::chrono::steady_clock::time_point most_borrowers_seen_;
+  CUdeviceptr witness_ = 0;  // a pinned part, and its buffer id
+  unsigned long long witness_id_ = 0;
 };
 
 }  // namespace headrace::copying

@@ -2,20 +2,33 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cassert>
+#include <chrono>
 #include <cstring>
 #include <vector>
 
 #include "copy/engine/rows.hpp"
-#include "driver/api.hpp"
+#include "driver/event.hpp"
 #include "os/threads.hpp"
+#include "os/workers.hpp"
 
 namespace headrace::copying {
 namespace {
 
-// With more, the threads' own caches would hold most of the ring; see `ring::advance`.
+// With more, the threads' own caches would hold most of the ring.
 constexpr int ample_threads = 12;
 
-constexpr std::size_t largest_transfer = 4 * mib;
+// A download arrives in the cache that the cores share, so each copies it fast.
+constexpr int threads_that_drain_the_link = 9;
+
+constexpr std::size_t most_in_flight = 16;
+
+// The driver sends a shorter upload through the compute queue, where it has to wait for a time
+// slice if another process is using the GPU.
+constexpr std::size_t shortest_dma = 32 * kib;
+
+// A caller with nothing to do for this long looks for the cause.
+constexpr std::chrono::microseconds long_wait{100};
 
 void cached_copy(void* to, const void* from, std::size_t bytes) { std::memcpy(to, from, bytes); }
 
@@ -23,16 +36,18 @@ void cached_copy(void* to, const void* from, std::size_t bytes) { std::memcpy(to
 // copied, then issued, then landed; a download's is issued, landed, then copied.
 class staging_job {
  public:
-  staging_job(const transfer& work, CUstream stream, ring& through, const staging_plan& plan)
+  staging_job(const transfer& work, CUstream stream, const ring::lease& through,
+              const staging_plan& plan)
       : work_(work),
         stream_(stream),
         ring_(through),
         plan_(plan),
         up_(work.way == direction::upload),
         pieces_(divide_up(work.bytes(), plan.piece_bytes)),
-        slots_(std::min(through.size(), plan.lap_bytes) / plan.piece_bytes),
-        first_slot_(divide_up(through.advance(work.bytes()), plan.piece_bytes)),
-        batch_pieces_(std::max<std::size_t>(largest_transfer / plan.piece_bytes, 1)),
+        slots_(through.size() / plan.piece_bytes),
+        part_pieces_(ring::part_bytes / plan.piece_bytes),
+        batch_pieces_(pieces_ <= slots_ ? part_pieces_
+                                        : std::clamp<std::size_t>(slots_ / 4, 1, part_pieces_)),
         copied_in_slot_(std::min(slots_, pieces_)),
         claimable_(up_ ? std::min(slots_, pieces_) : 0) {}
 
@@ -41,32 +56,23 @@ class staging_job {
     if (!up_) issue();
   }
 
-  void lead() {
-    os::spinner wait;
+  void lead(const os::shared_job& helpers) {
+    using clock = std::chrono::steady_clock;
+    auto last_step = clock::now();
     while (result_ == CUDA_SUCCESS && (copied_ < pieces_ || landed_ < pieces_)) {
-      note_landed();
+      const bool has_more = note_landed() && next_ < claimable_;
+      if (has_more) helpers.wake();
       note_copied();
-      if (issue()) continue;
-      if (!copy_piece()) wait.turn();
+      if (issue() || copy_piece() || has_more) {
+        last_step = clock::now();
+      } else if (clock::now() - last_step < long_wait) {
+        os::pause_cpu();
+      } else {
+        wait_for_cause(helpers);
+        last_step = clock::now();
+      }
     }
     next_ = pieces_;
-  }
-
-  void help() {
-    for (os::spinner wait; next_.load(std::memory_order_relaxed) < pieces_;) {
-      if (!copy_piece()) wait.turn();
-    }
-  }
-
-  [[nodiscard]] CUresult result() const { return result_; }
-
- private:
-  [[nodiscard]] std::byte* slot_of(std::size_t piece) const {
-    return ring_.data() + (first_slot_ + piece) % slots_ * plan_.piece_bytes;
-  }
-
-  [[nodiscard]] std::size_t bytes_in(std::size_t first, std::size_t count) const {
-    return std::min(count * plan_.piece_bytes, work_.bytes() - first * plan_.piece_bytes);
   }
 
   // A piece is claimed only once it can be copied, so a waiting thread holds nothing up.
@@ -84,6 +90,28 @@ class staging_job {
     return true;
   }
 
+  [[nodiscard]] CUresult result() const { return result_; }
+
+ private:
+  [[nodiscard]] std::byte* slot_of(std::size_t piece) const {
+    return ring_.at(piece % slots_ * plan_.piece_bytes);
+  }
+
+  [[nodiscard]] std::size_t bytes_in(std::size_t first, std::size_t count) const {
+    return std::min(count * plan_.piece_bytes, work_.bytes() - first * plan_.piece_bytes);
+  }
+
+  // Either a worker has lost its core, or the link is busy. We wait for the link as the program
+  // has asked the driver to, by spinning or by sleeping.
+  void wait_for_cause(const os::shared_job& helpers) {
+    if (copied_ < next_) {
+      helpers.lend_core();
+      helpers.wake();
+    } else if (batches_landed_ < batches_issued_) {
+      result_ = events_[batches_landed_ % most_in_flight].wait();
+    }
+  }
+
   void note_copied() {
     while (copied_ < pieces_ &&
            copied_in_slot_[copied_ % slots_].load(std::memory_order_acquire) == copied_ + 1) {
@@ -91,30 +119,37 @@ class staging_job {
     }
   }
 
-  void note_landed() {
+  bool note_landed() {
+    const std::size_t before = batches_landed_;
     for (; batches_landed_ < batches_issued_; ++batches_landed_) {
-      const CUresult state = driver::cu().cuEventQuery(ring_.event(batches_landed_));
+      const CUresult state = events_[batches_landed_ % most_in_flight].query();
       if (state != CUDA_SUCCESS) {
         if (state != CUDA_ERROR_NOT_READY) result_ = state;
-        return;
+        break;
       }
-      landed_ = batch_end_[batches_landed_ % ring::event_count];
+      landed_ = batch_end_[batches_landed_ % most_in_flight];
+      assert(landed_ <= issued_);
       claimable_.store(up_ ? std::min(landed_ + slots_, pieces_) : landed_,
                        std::memory_order_release);
     }
+    return batches_landed_ != before;
   }
 
   // Large transfers use the link best, but small ones are better than leaving it idle.
   [[nodiscard]] std::size_t next_batch() const {
     const std::size_t in_flight = batches_issued_ - batches_landed_;
-    if (in_flight == ring::event_count) return 0;
+    if (in_flight == most_in_flight) return 0;
     const std::size_t ready = (up_ ? copied_ : std::min(copied_ + slots_, pieces_)) - issued_;
     std::size_t full =
-        std::min({batch_pieces_, slots_ - (first_slot_ + issued_) % slots_, pieces_ - issued_});
+        std::min({batch_pieces_, part_pieces_ - issued_ % part_pieces_, pieces_ - issued_});
     // A download starts small so that the threads can begin, and ends small so that little is left
     // for them once the device is done.
     if (!up_) full = std::min({full, issued_ / 2 + 2, (pieces_ - issued_) / 3 + 2});
-    return ready >= full ? full : in_flight < 2 ? ready : 0;
+    const std::size_t count = ready >= full ? full : in_flight < 2 ? ready : 0;
+    const std::size_t last = pieces_ - 1;
+    const bool strands_short_end = up_ && count > 0 && issued_ + count == last &&
+                                   last % part_pieces_ != 0 && bytes_in(last, 1) < shortest_dma;
+    return strands_short_end && batch_pieces_ > 1 ? count - 1 : count;
   }
 
   bool issue() {
@@ -122,22 +157,21 @@ class staging_job {
     if (count == 0) return false;
     result_ = enqueue_device_range(work_, issued_ * plan_.piece_bytes, bytes_in(issued_, count),
                                    slot_of(issued_), stream_);
-    if (result_ == CUDA_SUCCESS) {
-      result_ = driver::cu().cuEventRecord(ring_.event(batches_issued_), stream_);
-    }
+    if (result_ == CUDA_SUCCESS)
+      result_ = events_[batches_issued_ % most_in_flight].record(stream_);
     issued_ += count;
-    batch_end_[batches_issued_++ % ring::event_count] = issued_;
+    batch_end_[batches_issued_++ % most_in_flight] = issued_;
     return true;
   }
 
   const transfer& work_;
   CUstream stream_;
-  const ring& ring_;
+  const ring::lease& ring_;
   const staging_plan& plan_;
   const bool up_;
   const std::size_t pieces_;
   const std::size_t slots_;
-  const std::size_t first_slot_;
+  const std::size_t part_pieces_;
   const std::size_t batch_pieces_;
 
   // Shared with the helpers.
@@ -151,14 +185,16 @@ class staging_job {
   std::size_t landed_ = 0;
   std::size_t batches_issued_ = 0;
   std::size_t batches_landed_ = 0;
-  std::array<std::size_t, ring::event_count> batch_end_{};
+  std::array<std::size_t, most_in_flight> batch_end_{};
+  std::array<driver::event, most_in_flight> events_;
   CUresult result_ = CUDA_SUCCESS;
 };
 
 }  // namespace
 
-staging_plan plan_staging(const transfer& work, int threads) {
+staging_plan plan_staging(const transfer& work, bool untouched, int threads, int cores) {
   staging_plan plan{.threads = std::min(threads, ample_threads),
+                    .cores = cores,
                     .piece_bytes = work.bytes() <= 16 * mib ? 64 * kib : 128 * kib,
                     .copy = os::stream_copy};
   const bool large = work.bytes() >= 64 * mib;
@@ -170,21 +206,23 @@ staging_plan plan_staging(const transfer& work, int threads) {
       plan.threads = threads;
       plan.lap_bytes = 16 * mib;  // the first lap has to fetch the ring into the cache
     }
-  } else if (work.fills_untouched_memory()) {
+  } else if (untouched) {
     // A page fault leaves the page in the cache. Threads that fault side by side share a lock.
     plan.copy = cached_copy;
     if (large) plan.piece_bytes = mib;
+  } else {
+    plan.threads = std::min(threads, threads_that_drain_the_link);
   }
   return plan;
 }
 
-CUresult staged_copy(const transfer& work, CUstream stream, ring& through, const staging_plan& plan,
-                     const os::crew_lease& crew) {
+CUresult staged_copy(const transfer& work, CUstream stream, const ring::lease& through,
+                     const staging_plan& plan, const std::optional<os::numa_node>& node) {
   staging_job job(work, stream, through, plan);
   job.begin();
-  crew.run(
-      plan.threads - 1, os::cpus_near(through.node(), plan.threads), [&job] { job.lead(); },
-      [&job] { job.help(); });
+  const os::shared_job::step one_piece = [&job] { return job.copy_piece(); };
+  job.lead(
+      os::shared_job(one_piece, plan.threads - 1, plan.cores, os::cpus_near(node, plan.threads)));
   // After a failure, transfers that are still in flight must not meet the ring's next user.
   if (job.result() != CUDA_SUCCESS) driver::cu().cuStreamSynchronize(stream);
   return job.result();

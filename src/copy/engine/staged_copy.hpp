@@ -3,32 +3,32 @@
 // Note [Staged copies]
 //
 // The device can only reach pinned memory, so the driver copies pageable memory through a pinned
-// buffer, on one thread, which is the bottleneck. Here the crew does that part, in small pieces,
+// buffer, on one thread, which is the bottleneck. Here the workers do that part, in small pieces,
 // through a ring. The calling thread alone talks to the driver: it joins finished pieces into
-// larger DMA transfers and puts them on the caller's own stream. So threads never contend for the
+// larger DMA transfers and puts them on the caller's own stream. So workers never contend for the
 // driver's lock, and with no stream of ours there is no hardware queue to share with unrelated
-// work.
+// work. Several threads' copies run side by side, each through its own parts of the ring.
 
 #include <cstdint>
 
 #include "copy/engine/ring.hpp"
 #include "copy/engine/transfer.hpp"
-#include "os/crew.hpp"
 #include "os/stream_copy.hpp"
 
 namespace headrace::copying {
 
 struct staging_plan {
   int threads = 1;                   ///< the caller's included
-  std::size_t piece_bytes = 0;       ///< what a thread copies at a time; divides the ring
+  int cores = 1;                     ///< for all copies together
+  std::size_t piece_bytes = 0;       ///< what a thread copies at a time; divides a part of the ring
   std::size_t lap_bytes = SIZE_MAX;  ///< the most of the ring to use
   os::copy_function copy = nullptr;
 };
 
-staging_plan plan_staging(const transfer& work, int threads);
+staging_plan plan_staging(const transfer& work, bool untouched, int threads, int cores);
 
 /// Does the whole transfer and waits for it. The stream must have reached it already.
-CUresult staged_copy(const transfer& work, CUstream stream, ring& through, const staging_plan& plan,
-                     const os::crew_lease& crew);
+CUresult staged_copy(const transfer& work, CUstream stream, const ring::lease& through,
+                     const staging_plan& plan, const std::optional<os::numa_node>& node);
 
 }  // namespace headrace::copying

@@ -4,7 +4,6 @@
 
 #include "driver/abi.hpp"
 #include "machine/thresholds.hpp"
-#include "os/mapping.hpp"
 
 namespace headrace::copying {
 
@@ -30,11 +29,6 @@ struct transfer {
   [[nodiscard]] std::size_t bytes() const { return width * rows; }
   [[nodiscard]] std::size_t host_extent() const { return (rows - 1) * host_pitch + width; }
   [[nodiscard]] std::size_t device_extent() const { return (rows - 1) * device_pitch + width; }
-
-  /// Judged by one page, at the cost of a system call.
-  [[nodiscard]] bool fills_untouched_memory() const {
-    return way == direction::download && !os::is_resident(host + host_extent() / 2);
-  }
 };
 
 }  // namespace headrace::copying

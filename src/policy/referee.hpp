@@ -1,0 +1,42 @@
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <cstdint>
+#include <mutex>
+
+#include "policy/self_check.hpp"
+
+namespace headrace::policy {
+
+/// One technique's track records, for any thread. See Note [Techniques check themselves].
+class referee {
+ public:
+  struct verdict {
+    path taken = path::ours;
+    bool stepped_aside = false;  ///< and not only giving the driver its occasional call
+  };
+
+  verdict choose(std::uint64_t bytes) const;
+
+  /// `expected` is the time that the profile gives the driver for such a call.
+  void note(std::uint64_t bytes, path taken, std::optional<double> seconds, double expected);
+  void note_late_cost(std::uint64_t bytes, double seconds, double expected);
+
+ private:
+  mutable std::mutex mutex_;
+  /// Under 2 MiB, and then each four times the last.
+  std::array<track_record, 7> classes_{};
+};
+
+class stopwatch {
+ public:
+  [[nodiscard]] double seconds() const {
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - began_).count();
+  }
+
+ private:
+  std::chrono::steady_clock::time_point began_ = std::chrono::steady_clock::now();
+};
+
+}  // namespace headrace::policy

@@ -1,0 +1,1 @@
+headrace_tests(policy LINKS headrace_policy)
