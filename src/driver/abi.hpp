@@ -30,16 +30,29 @@ namespace headrace::driver {
 template <class... Parameters>
 using function = CUresult (*)(Parameters...);
 
-// Functions that both preloaded libraries wrap and that older toolkits lack. Parameters that are
-// only passed on are left untyped.
-using create_context_v4 = CUresult (*)(CUcontext*, void*, unsigned, CUdevice);
-using load_function = CUresult (*)(CUfunction);
-using capture_to_graph = CUresult (*)(CUstream, CUgraph, const CUgraphNode*, const void*,
-                                      std::size_t, CUstreamCaptureMode);
-using recapture_to_graph = function<CUstream, CUstreamCaptureMode, CUgraph, void*, void*>;
-using capture_to_graphics = function<CUstream, void*>;
-using copy_with_attributes = function<CUdeviceptr, CUdeviceptr, std::size_t, void*, CUstream>;
-using launch_host_function_v2 = function<CUstream, CUhostFn, void*, unsigned>;
+/// CUDA_MEMCPY3D_BATCH_OP, which toolkits before 12.8 lack.
+struct batched_volume {
+  struct operand {
+    static constexpr int pointer_type = 1;
+
+    int type;
+    CUdeviceptr pointer;
+    std::size_t layout[3];
+
+    [[nodiscard]] CUdeviceptr address() const { return type == pointer_type ? pointer : 0; }
+  };
+
+  operand from;
+  operand to;
+  std::size_t extent_and_flags[4];
+};
+
+#if CUDA_VERSION >= 12080
+static_assert(sizeof(batched_volume) == sizeof(CUDA_MEMCPY3D_BATCH_OP) &&
+              offsetof(batched_volume, to) == offsetof(CUDA_MEMCPY3D_BATCH_OP, dst) &&
+              offsetof(batched_volume::operand, pointer) == offsetof(CUmemcpy3DOperand, op) &&
+              batched_volume::operand::pointer_type == CU_MEMCPY_OPERAND_TYPE_POINTER);
+#endif
 
 /// With unified addressing, host and device pointers share one address space.
 inline CUdeviceptr address_of(const void* pointer) {

@@ -35,18 +35,13 @@ constexpr auto on_destroy_stream = [](const auto& real, CUstream stream) {
   return result;
 };
 
-HEADRACE_STREAM_HOOK(cuStreamBeginCapture, _v2, _ptsz, 10010, 2, on_begin_capture)
-HEADRACE_STREAM_HOOK_AS(cuStreamBeginCapture, , 10000, driver::function<CUstream>, 1,
-                        on_begin_capture)
-HEADRACE_STREAM_HOOK_AS(cuStreamBeginCaptureToGraph, , 12030, driver::capture_to_graph, 6,
-                        on_begin_capture)
-HEADRACE_STREAM_HOOK_AS(cuStreamBeginRecaptureToGraph, , 13030, driver::recapture_to_graph, 5,
-                        on_begin_capture)
-HEADRACE_STREAM_HOOK_AS(cuStreamBeginCaptureToCig, , 13010, driver::capture_to_graphics, 2,
-                        on_begin_capture)
-HEADRACE_STREAM_HOOK(cuStreamEndCapture, , _ptsz, 10000, 2, on_end_capture)
-HEADRACE_STREAM_HOOK_AS(cuStreamEndCaptureToCig, , 13010, driver::function<CUstream>, 1,
-                        on_end_graphics_capture)
-HEADRACE_HOOK(cuStreamDestroy, _v2, 4000, 1, on_destroy_stream)
+HEADRACE_HOOK(cuStreamBeginCapture_v2, on_begin_capture)
+HEADRACE_HOOK(cuStreamBeginCapture, on_begin_capture)
+HEADRACE_HOOK(cuStreamBeginCaptureToGraph, on_begin_capture)
+HEADRACE_HOOK(cuStreamBeginRecaptureToGraph, on_begin_capture)
+HEADRACE_HOOK(cuStreamBeginCaptureToCig, on_begin_capture)
+HEADRACE_HOOK(cuStreamEndCapture, on_end_capture)
+HEADRACE_HOOK(cuStreamEndCaptureToCig, on_end_graphics_capture)
+HEADRACE_HOOK(cuStreamDestroy_v2, on_destroy_stream)
 
 }  // namespace headrace::interpose

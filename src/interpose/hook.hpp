@@ -11,8 +11,8 @@
 #include <atomic>
 #include <string_view>
 
-#include "driver/abi.hpp"
 #include "interpose/parameters.hpp"
+#include "interpose/signatures.hpp"
 
 namespace headrace::interpose {
 
@@ -77,50 +77,47 @@ struct call {
 
 }  // namespace headrace::interpose
 
-/// Exports `symbol`, which calls `handler(interpose::call<Function>, arguments...)`. The handler
-/// may be a template, and must not throw. It runs only on a CUDA 12 driver or later, so
-/// `driver::cu()` is safe in it. Use this inside a named namespace.
-#define HEADRACE_HOOK_AS(symbol, name, version, per_thread, Function, arity, ...)                  \
-  static_assert(::headrace::interpose::parameters<Function>::count == arity);                      \
-  [[gnu::visibility("default")]] CUresult wrap_##symbol(                                           \
-      HEADRACE_PARAMETERS_##arity(Function)) noexcept asm(#symbol);                                \
-  static constinit ::headrace::interpose::hook hook_##symbol{                                      \
-      #symbol, name, version, per_thread, [] { return reinterpret_cast<void*>(&wrap_##symbol); }}; \
-  [[gnu::section("headrace_hooks"), gnu::used,                                                     \
-    gnu::retain]] static constinit auto* entry_##symbol = &hook_##symbol;                          \
-  CUresult wrap_##symbol(HEADRACE_PARAMETERS_##arity(Function)) noexcept {                         \
-    const auto state = ::headrace::interpose::bind_hooks();                                        \
-    const ::headrace::interpose::call<Function> real{                                              \
-        reinterpret_cast<Function>(hook_##symbol.target()), name, per_thread};                     \
-    if (real.function == nullptr) return CUDA_ERROR_NOT_FOUND;                                     \
-    if (state != ::headrace::interpose::driver_state::ready) {                                     \
-      const auto result = ::headrace::interpose::pass_through(real HEADRACE_ARGUMENTS_##arity);    \
-      if (!::headrace::interpose::may_wake_driver(name) || result != CUDA_SUCCESS ||               \
-          ::headrace::interpose::bind_hooks() != ::headrace::interpose::driver_state::ready) {     \
-        return result;                                                                             \
-      }                                                                                            \
-    }                                                                                              \
-    return __VA_ARGS__(real HEADRACE_ARGUMENTS_##arity);                                           \
+/// Exports `symbol` and its form for the per-thread default stream, if it has one. They call
+/// `handler(interpose::call<Function>, arguments...)`. The handler may be a template, and must not
+/// throw. It runs only on a CUDA 12 driver or later, so `driver::cu()` is safe in it. The symbol
+/// needs a row in signatures.hpp. Use this inside a named namespace:
+///     HEADRACE_HOOK(cuMemAlloc_v2, on_allocate)
+#define HEADRACE_HOOK(symbol, ...) \
+  HEADRACE_SPREAD(HEADRACE_WRAP_FORMS, HEADRACE_ROW_##symbol, wrap_##symbol, #symbol, __VA_ARGS__)
+
+#define HEADRACE_SPREAD(macro, ...) macro(__VA_ARGS__)
+
+#define HEADRACE_WRAP_FORMS(name, version, arity, suffix, Function, wrapper, symbol, ...) \
+  HEADRACE_WRAP(wrapper, symbol, name, version, false, Function, arity, __VA_ARGS__)      \
+  HEADRACE_WRAP_##suffix(wrapper##_##suffix, symbol "_" #suffix, name,                    \
+                         (version < 7000 ? 7000 : version), true, Function, arity, __VA_ARGS__)
+
+#define HEADRACE_WRAP_none(...)
+#define HEADRACE_WRAP_ptds HEADRACE_WRAP
+#define HEADRACE_WRAP_ptsz HEADRACE_WRAP
+
+#define HEADRACE_WRAP(wrapper, symbol, name, version, per_thread, Function, arity, ...)         \
+  static_assert(::headrace::interpose::parameters<Function>::count == arity);                   \
+  [[gnu::visibility("default")]] CUresult wrapper(                                              \
+      HEADRACE_PARAMETERS_##arity(Function)) noexcept asm(symbol);                              \
+  static constinit ::headrace::interpose::hook hook_##wrapper{                                  \
+      symbol, name, version, per_thread, [] { return reinterpret_cast<void*>(&wrapper); }};     \
+  [[gnu::section("headrace_hooks"), gnu::used,                                                  \
+    gnu::retain]] static constinit auto* entry_##wrapper = &hook_##wrapper;                     \
+  CUresult wrapper(HEADRACE_PARAMETERS_##arity(Function)) noexcept {                            \
+    const auto state = ::headrace::interpose::bind_hooks();                                     \
+    const ::headrace::interpose::call<Function> real{                                           \
+        reinterpret_cast<Function>(hook_##wrapper.target()), name, per_thread};                 \
+    if (real.function == nullptr) return CUDA_ERROR_NOT_FOUND;                                  \
+    if (state != ::headrace::interpose::driver_state::ready) {                                  \
+      const auto result = ::headrace::interpose::pass_through(real HEADRACE_ARGUMENTS_##arity); \
+      if (!::headrace::interpose::may_wake_driver(name) || result != CUDA_SUCCESS ||            \
+          ::headrace::interpose::bind_hooks() != ::headrace::interpose::driver_state::ready) {  \
+        return result;                                                                          \
+      }                                                                                         \
+    }                                                                                           \
+    return __VA_ARGS__(real HEADRACE_ARGUMENTS_##arity);                                        \
   }
-
-/// Wraps `<name><suffix>`, whose type is `PFN_<name>_v<version>`:
-///     HEADRACE_HOOK(cuMemAlloc, _v2, 3020, 2, on_allocate)
-#define HEADRACE_HOOK(name, suffix, version, arity, ...) \
-  HEADRACE_HOOK_AS(name##suffix, #name, version, false, PFN_##name##_v##version, arity, __VA_ARGS__)
-
-/// The same for a function that also has a form for the per-thread default stream, whose symbol
-/// ends in `per_thread_suffix`: `_ptds` if it is synchronous, `_ptsz` if it takes a stream.
-///     HEADRACE_STREAM_HOOK(cuMemcpyHtoD, _v2, _ptds, 3020, 3, on_upload)
-#define HEADRACE_STREAM_HOOK(name, suffix, per_thread_suffix, version, arity, ...)            \
-  HEADRACE_HOOK_AS(name##suffix, #name, version, false, PFN_##name##_v##version, arity,       \
-                   __VA_ARGS__)                                                               \
-  HEADRACE_HOOK_AS(name##suffix##per_thread_suffix, #name, (version < 7000 ? 7000 : version), \
-                   true, PFN_##name##_v##version, arity, __VA_ARGS__)
-
-/// Both forms of a function that takes a stream, where not every toolkit has its type.
-#define HEADRACE_STREAM_HOOK_AS(name, suffix, version, Function, arity, ...)          \
-  HEADRACE_HOOK_AS(name##suffix, #name, version, false, Function, arity, __VA_ARGS__) \
-  HEADRACE_HOOK_AS(name##suffix##_ptsz, #name, version, true, Function, arity, __VA_ARGS__)
 
 namespace headrace::interpose {
 

@@ -10,9 +10,7 @@ constexpr auto look_up = [](const auto& real, const char* name, void** function,
   return result;
 };
 
-using first_resolver = CUresult (*)(const char*, void**, int, cuuint64_t);
-
-HEADRACE_HOOK_AS(cuGetProcAddress, "cuGetProcAddress", 11030, false, first_resolver, 4, look_up)
-HEADRACE_HOOK(cuGetProcAddress, _v2, 12000, 5, look_up)
+HEADRACE_HOOK(cuGetProcAddress, look_up)
+HEADRACE_HOOK(cuGetProcAddress_v2, look_up)
 
 }  // namespace headrace::interpose

@@ -1,2 +1,3 @@
 headrace_tests(accelerate DRIVERS fake gpu LINKS headrace_accelerate NEEDS headrace_accelerate_preload)
 set_target_properties(accelerate_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+target_include_directories(accelerate_tests PRIVATE ${PROJECT_BINARY_DIR}/layers/interpose)

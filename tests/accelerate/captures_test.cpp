@@ -4,6 +4,7 @@
 #include <future>
 
 #include "accelerate/accelerated.hpp"
+#include "interpose/signatures.hpp"
 #include "support/rerun.hpp"
 
 namespace headrace::testing {
@@ -67,8 +68,8 @@ TEST_F(open_captures, a_capture_into_a_graph_is_one) {
   CUgraph graph = nullptr;
   ASSERT_CU(reinterpret_cast<PFN_cuGraphCreate_v10000>(create)(&graph, 0));
   EXPECT_TRUE(cache_is_at_work());
-  ASSERT_CU(reinterpret_cast<driver::capture_to_graph>(capture)(stream, graph, nullptr, nullptr, 0,
-                                                                CU_STREAM_CAPTURE_MODE_RELAXED));
+  ASSERT_CU(reinterpret_cast<interpose::signature::capture_to_graph>(capture)(
+      stream, graph, nullptr, nullptr, 0, CU_STREAM_CAPTURE_MODE_RELAXED));
   EXPECT_FALSE(cache_is_at_work());
   EXPECT_CU(end(stream));
   expect_the_next_to_be_noticed();
@@ -79,7 +80,7 @@ TEST_F(open_captures, a_recapture_is_one) {
   if (rerun_with({{"FAKE_CUDA_VERSION", "13030"}})) return;
   void* found = nullptr;
   ASSERT_CU(cu.resolver("cuStreamBeginRecaptureToGraph", &found, 13030, 0, nullptr));
-  const auto recapture = reinterpret_cast<driver::recapture_to_graph>(found);
+  const auto recapture = reinterpret_cast<interpose::signature::recapture_to_graph>(found);
   ASSERT_CU(recapture(stream, CU_STREAM_CAPTURE_MODE_RELAXED, nullptr, nullptr, nullptr));
   EXPECT_FALSE(cache_is_at_work());
   EXPECT_CU(end(stream));
@@ -92,7 +93,7 @@ TEST_F(open_captures, a_capture_for_graphics_is_one) {
   void* finish = nullptr;
   ASSERT_CU(cu.resolver("cuStreamBeginCaptureToCig", &capture, 13010, 0, nullptr));
   ASSERT_CU(cu.resolver("cuStreamEndCaptureToCig", &finish, 13010, 0, nullptr));
-  ASSERT_CU(reinterpret_cast<driver::capture_to_graphics>(capture)(stream, nullptr));
+  ASSERT_CU(reinterpret_cast<interpose::signature::capture_to_graphics>(capture)(stream, nullptr));
   EXPECT_FALSE(cache_is_at_work());
   ASSERT_CU(reinterpret_cast<driver::function<CUstream>>(finish)(stream));
   expect_the_next_to_be_noticed();

@@ -9,31 +9,7 @@
 namespace headrace::accelerate {
 namespace {
 
-using driver::function;
-
-// CUDA_MEMCPY3D_BATCH_OP, which toolkits before 12.8 lack.
-struct batched_volume {
-  struct operand {
-    static constexpr int pointer_type = 1;
-
-    int type;
-    CUdeviceptr pointer;
-    std::size_t layout[3];
-
-    [[nodiscard]] CUdeviceptr address() const { return type == pointer_type ? pointer : 0; }
-  };
-
-  operand from;
-  operand to;
-  std::size_t extent_and_flags[4];
-};
-
-#if CUDA_VERSION >= 12080
-static_assert(sizeof(batched_volume) == sizeof(CUDA_MEMCPY3D_BATCH_OP) &&
-              offsetof(batched_volume, to) == offsetof(CUDA_MEMCPY3D_BATCH_OP, dst) &&
-              offsetof(batched_volume::operand, pointer) == offsetof(CUmemcpy3DOperand, op) &&
-              batched_volume::operand::pointer_type == CU_MEMCPY_OPERAND_TYPE_POINTER);
-#endif
+using driver::batched_volume;
 
 // `rest` ends with the stream. In CUDA 12 it also has a place for the index of the failed copy.
 template <class Call, class Screen, class... Rest>
@@ -105,26 +81,19 @@ constexpr auto on_node = [](const auto& real, auto... arguments) {
   return std::apply(real, given);
 };
 
-template <class... Rest>
-using batch = function<CUdeviceptr*, CUdeviceptr*, std::size_t*, std::size_t, void*, void*,
-                       std::size_t, Rest..., CUstream>;
-template <class... Rest>
-using volumes = function<std::size_t, batched_volume*, Rest..., unsigned long long, CUstream>;
-using volume = function<batched_volume*, unsigned long long, CUstream>;
-
 }  // namespace
 
-HEADRACE_STREAM_HOOK_AS(cuMemcpyBatchAsync, , 12080, batch<std::size_t*>, 9, on_batch)
-HEADRACE_STREAM_HOOK_AS(cuMemcpyBatchAsync, _v2, 13000, batch<>, 8, on_batch)
-HEADRACE_STREAM_HOOK_AS(cuMemcpy3DBatchAsync, , 12080, volumes<std::size_t*>, 5, on_volumes)
-HEADRACE_STREAM_HOOK_AS(cuMemcpy3DBatchAsync, _v2, 13000, volumes<>, 4, on_volumes)
-HEADRACE_STREAM_HOOK_AS(cuMemcpy3DWithAttributesAsync, , 13020, volume, 3, on_volume)
+HEADRACE_HOOK(cuMemcpyBatchAsync, on_batch)
+HEADRACE_HOOK(cuMemcpyBatchAsync_v2, on_batch)
+HEADRACE_HOOK(cuMemcpy3DBatchAsync, on_volumes)
+HEADRACE_HOOK(cuMemcpy3DBatchAsync_v2, on_volumes)
+HEADRACE_HOOK(cuMemcpy3DWithAttributesAsync, on_volume)
 
-HEADRACE_HOOK(cuGraphAddMemcpyNode, , 10000, 6, on_node<4>)
-HEADRACE_HOOK(cuGraphAddMemsetNode, , 10000, 6, on_node<4>)
-HEADRACE_HOOK(cuGraphMemcpyNodeSetParams, , 10000, 2, on_node<1>)
-HEADRACE_HOOK(cuGraphMemsetNodeSetParams, , 10000, 2, on_node<1>)
-HEADRACE_HOOK(cuGraphExecMemcpyNodeSetParams, , 10020, 4, on_node<2>)
-HEADRACE_HOOK(cuGraphExecMemsetNodeSetParams, , 10020, 4, on_node<2>)
+HEADRACE_HOOK(cuGraphAddMemcpyNode, on_node<4>)
+HEADRACE_HOOK(cuGraphAddMemsetNode, on_node<4>)
+HEADRACE_HOOK(cuGraphMemcpyNodeSetParams, on_node<1>)
+HEADRACE_HOOK(cuGraphMemsetNodeSetParams, on_node<1>)
+HEADRACE_HOOK(cuGraphExecMemcpyNodeSetParams, on_node<2>)
+HEADRACE_HOOK(cuGraphExecMemsetNodeSetParams, on_node<2>)
 
 }  // namespace headrace::accelerate

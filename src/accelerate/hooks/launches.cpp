@@ -60,33 +60,32 @@ constexpr auto on_wait_for_value = [](const auto& real, CUstream stream, CUdevic
 
 }  // namespace
 
-HEADRACE_STREAM_HOOK(cuLaunchKernel, , _ptsz, 4000, 11, on_launch)
-HEADRACE_STREAM_HOOK(cuLaunchKernelEx, , _ptsz, 11060, 4, on_configured_launch)
-HEADRACE_STREAM_HOOK(cuLaunchCooperativeKernel, , _ptsz, 9000, 10, on_launch)
-HEADRACE_STREAM_HOOK(cuGraphLaunch, , _ptsz, 10000, 2, on_submit)
-HEADRACE_STREAM_HOOK(cuLaunchHostFunc, , _ptsz, 10000, 3, on_submit)
-HEADRACE_STREAM_HOOK_AS(cuLaunchHostFunc, _v2, 13010, driver::launch_host_function_v2, 4, on_submit)
-HEADRACE_STREAM_HOOK(cuStreamAddCallback, , _ptsz, 5000, 4, on_submit)
-HEADRACE_STREAM_HOOK(cuStreamWaitValue32, _v2, _ptsz, 11070, 4, on_wait_for_value)
-HEADRACE_STREAM_HOOK(cuStreamWaitValue64, _v2, _ptsz, 11070, 4, on_wait_for_value)
-HEADRACE_STREAM_HOOK(cuStreamBatchMemOp, _v2, _ptsz, 11070, 4, on_submit)
-HEADRACE_STREAM_HOOK(cuWaitExternalSemaphoresAsync, , _ptsz, 10000, 4, on_submit)
+HEADRACE_HOOK(cuLaunchKernel, on_launch)
+HEADRACE_HOOK(cuLaunchKernelEx, on_configured_launch)
+HEADRACE_HOOK(cuLaunchCooperativeKernel, on_launch)
+HEADRACE_HOOK(cuGraphLaunch, on_submit)
+HEADRACE_HOOK(cuLaunchHostFunc, on_submit)
+HEADRACE_HOOK(cuLaunchHostFunc_v2, on_submit)
+HEADRACE_HOOK(cuStreamAddCallback, on_submit)
+HEADRACE_HOOK(cuStreamWaitValue32_v2, on_wait_for_value)
+HEADRACE_HOOK(cuStreamWaitValue64_v2, on_wait_for_value)
+HEADRACE_HOOK(cuStreamBatchMemOp_v2, on_submit)
+HEADRACE_HOOK(cuWaitExternalSemaphoresAsync, on_submit)
 
-HEADRACE_HOOK(cuCtxSynchronize, , 2000, 0, on_wait_for_context)
-HEADRACE_HOOK_AS(cuCtxSynchronize_v2, "cuCtxSynchronize", 13000, false, driver::function<CUcontext>,
-                 1, on_wait_for_context)
+HEADRACE_HOOK(cuCtxSynchronize, on_wait_for_context)
+HEADRACE_HOOK(cuCtxSynchronize_v2, on_wait_for_context)
 
 // The event may be another context's or another process's.
-HEADRACE_STREAM_HOOK(cuStreamWaitEvent, , _ptsz, 3020, 3, on_submit)
-HEADRACE_HOOK(cuCtxWaitEvent, , 12050, 2, on_submit)
+HEADRACE_HOOK(cuStreamWaitEvent, on_submit)
+HEADRACE_HOOK(cuCtxWaitEvent, on_submit)
 
 // Older forms, which the driver still serves.
-HEADRACE_STREAM_HOOK(cuStreamWaitValue32, , _ptsz, 8000, 4, on_wait_for_value)
-HEADRACE_STREAM_HOOK(cuStreamWaitValue64, , _ptsz, 9000, 4, on_wait_for_value)
-HEADRACE_STREAM_HOOK(cuStreamBatchMemOp, , _ptsz, 8000, 4, on_submit)
-HEADRACE_HOOK(cuLaunch, , 2000, 1, on_submit)
-HEADRACE_HOOK(cuLaunchGrid, , 2000, 3, on_submit)
-HEADRACE_HOOK(cuLaunchGridAsync, , 2000, 4, on_submit)
-HEADRACE_HOOK(cuLaunchCooperativeKernelMultiDevice, , 9000, 3, on_submit)
+HEADRACE_HOOK(cuStreamWaitValue32, on_wait_for_value)
+HEADRACE_HOOK(cuStreamWaitValue64, on_wait_for_value)
+HEADRACE_HOOK(cuStreamBatchMemOp, on_submit)
+HEADRACE_HOOK(cuLaunch, on_submit)
+HEADRACE_HOOK(cuLaunchGrid, on_submit)
+HEADRACE_HOOK(cuLaunchGridAsync, on_submit)
+HEADRACE_HOOK(cuLaunchCooperativeKernelMultiDevice, on_submit)
 
 }  // namespace headrace::accelerate

@@ -125,28 +125,21 @@ constexpr auto on_peer_access = [](const auto& real, CUcontext peer, unsigned fl
   return result;
 };
 
-using create_v3 = CUresult (*)(CUcontext*, void*, int, unsigned, CUdevice);
-using device_call = CUresult (*)(CUdevice);
-
 }  // namespace
 
-HEADRACE_HOOK(cuInit, , 2000, 1, on_init)
-HEADRACE_HOOK(cuDevicePrimaryCtxRetain, , 7000, 2, on_retain)
-HEADRACE_HOOK(cuDevicePrimaryCtxRelease, _v2, 11000, 1, on_release_or_reset)
-HEADRACE_HOOK(cuDevicePrimaryCtxReset, _v2, 11000, 1, on_release_or_reset)
-HEADRACE_HOOK(cuCtxCreate, _v2, 3020, 3, on_create)
-HEADRACE_HOOK_AS(cuCtxCreate_v3, "cuCtxCreate", 11040, false, create_v3, 5, on_create)
-HEADRACE_HOOK_AS(cuCtxCreate_v4, "cuCtxCreate", 12050, false, driver::create_context_v4, 4,
-                 on_create)
-HEADRACE_HOOK(cuCtxDestroy, _v2, 4000, 1, on_destroy)
-HEADRACE_HOOK(cuCtxDetach, , 2000, 1, on_detach)
-HEADRACE_HOOK_AS(cuGreenCtxDestroy, "cuGreenCtxDestroy", 12040, false, driver::function<void*>, 1,
-                 on_destroy_green)
-HEADRACE_HOOK(cuCtxEnablePeerAccess, , 4000, 2, on_peer_access)
+HEADRACE_HOOK(cuInit, on_init)
+HEADRACE_HOOK(cuDevicePrimaryCtxRetain, on_retain)
+HEADRACE_HOOK(cuDevicePrimaryCtxRelease_v2, on_release_or_reset)
+HEADRACE_HOOK(cuDevicePrimaryCtxReset_v2, on_release_or_reset)
+HEADRACE_HOOK(cuCtxCreate_v2, on_create)
+HEADRACE_HOOK(cuCtxCreate_v3, on_create)
+HEADRACE_HOOK(cuCtxCreate_v4, on_create)
+HEADRACE_HOOK(cuCtxDestroy_v2, on_destroy)
+HEADRACE_HOOK(cuCtxDetach, on_detach)
+HEADRACE_HOOK(cuGreenCtxDestroy, on_destroy_green)
+HEADRACE_HOOK(cuCtxEnablePeerAccess, on_peer_access)
 
-HEADRACE_HOOK_AS(cuDevicePrimaryCtxRelease, "cuDevicePrimaryCtxRelease", 7000, false, device_call,
-                 1, on_release_or_reset)
-HEADRACE_HOOK_AS(cuDevicePrimaryCtxReset, "cuDevicePrimaryCtxReset", 7000, false, device_call, 1,
-                 on_release_or_reset)
+HEADRACE_HOOK(cuDevicePrimaryCtxRelease, on_release_or_reset)
+HEADRACE_HOOK(cuDevicePrimaryCtxReset, on_release_or_reset)
 
 }  // namespace headrace::accelerate

@@ -71,29 +71,25 @@ constexpr auto on_stream_order = [](const auto& real, CUstream stream, auto... r
   return call.run(real, stream, rest...);
 };
 
-using instantiate_with_parameters = CUresult (*)(CUgraphExec*, CUgraph, void*);
+HEADRACE_HOOK(cuLaunchKernel, on_launch)
+HEADRACE_HOOK(cuLaunchCooperativeKernel, on_launch)
+HEADRACE_HOOK(cuLaunchKernelEx, on_configured_launch)
+HEADRACE_HOOK(cuGraphLaunch, on_graph_launch)
+HEADRACE_HOOK(cuGraphInstantiateWithFlags, timed<event_kind::other_call>)
+HEADRACE_HOOK(cuGraphInstantiateWithParams, timed<event_kind::other_call>)
 
-HEADRACE_STREAM_HOOK(cuLaunchKernel, , _ptsz, 4000, 11, on_launch)
-HEADRACE_STREAM_HOOK(cuLaunchCooperativeKernel, , _ptsz, 9000, 10, on_launch)
-HEADRACE_STREAM_HOOK(cuLaunchKernelEx, , _ptsz, 11060, 4, on_configured_launch)
-HEADRACE_STREAM_HOOK(cuGraphLaunch, , _ptsz, 10000, 2, on_graph_launch)
-HEADRACE_HOOK(cuGraphInstantiateWithFlags, , 11040, 3, timed<event_kind::other_call>)
-HEADRACE_STREAM_HOOK_AS(cuGraphInstantiateWithParams, , 12000, instantiate_with_parameters, 3,
-                        timed<event_kind::other_call>)
-
-HEADRACE_HOOK(cuCtxSynchronize, , 2000, 0, on_wait<event_kind::device_wait>)
-HEADRACE_HOOK(cuCtxSynchronize, _v2, 13000, 1, on_wait<event_kind::device_wait>)
-HEADRACE_HOOK(cuEventSynchronize, , 2000, 1, on_wait<event_kind::event_wait>)
-HEADRACE_STREAM_HOOK(cuStreamSynchronize, , _ptsz, 2000, 1, on_stream_wait)
-HEADRACE_STREAM_HOOK(cuStreamWaitEvent, , _ptsz, 3020, 3, on_stream_order)
-HEADRACE_STREAM_HOOK(cuStreamWaitValue32, _v2, _ptsz, 11070, 4, on_stream_order)
-HEADRACE_STREAM_HOOK(cuStreamWaitValue64, _v2, _ptsz, 11070, 4, on_stream_order)
-HEADRACE_STREAM_HOOK(cuStreamBatchMemOp, _v2, _ptsz, 11070, 4, on_stream_order)
-HEADRACE_STREAM_HOOK(cuStreamAddCallback, , _ptsz, 5000, 4, on_stream_order)
-HEADRACE_STREAM_HOOK(cuLaunchHostFunc, , _ptsz, 10000, 3, on_stream_order)
-HEADRACE_STREAM_HOOK_AS(cuLaunchHostFunc, _v2, 13010, driver::launch_host_function_v2, 4,
-                        on_stream_order)
-HEADRACE_HOOK(cuStreamCreate, , 2000, 2, timed<event_kind::other_call>)
-HEADRACE_HOOK(cuStreamCreateWithPriority, , 5050, 3, timed<event_kind::other_call>)
+HEADRACE_HOOK(cuCtxSynchronize, on_wait<event_kind::device_wait>)
+HEADRACE_HOOK(cuCtxSynchronize_v2, on_wait<event_kind::device_wait>)
+HEADRACE_HOOK(cuEventSynchronize, on_wait<event_kind::event_wait>)
+HEADRACE_HOOK(cuStreamSynchronize, on_stream_wait)
+HEADRACE_HOOK(cuStreamWaitEvent, on_stream_order)
+HEADRACE_HOOK(cuStreamWaitValue32_v2, on_stream_order)
+HEADRACE_HOOK(cuStreamWaitValue64_v2, on_stream_order)
+HEADRACE_HOOK(cuStreamBatchMemOp_v2, on_stream_order)
+HEADRACE_HOOK(cuStreamAddCallback, on_stream_order)
+HEADRACE_HOOK(cuLaunchHostFunc, on_stream_order)
+HEADRACE_HOOK(cuLaunchHostFunc_v2, on_stream_order)
+HEADRACE_HOOK(cuStreamCreate, timed<event_kind::other_call>)
+HEADRACE_HOOK(cuStreamCreateWithPriority, timed<event_kind::other_call>)
 
 }  // namespace headrace::record
