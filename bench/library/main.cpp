@@ -7,8 +7,8 @@
 #include <string_view>
 
 #include "contender.hpp"
-#include "os/text.hpp"
 #include "suite.hpp"
+#include "text/format.hpp"
 
 namespace bench {
 namespace {
@@ -23,7 +23,7 @@ std::vector<cell> table;
 bool any_failed = false;
 
 void print_table() {
-  using headrace::os::format_seconds;
+  using headrace::text::format_seconds;
   fmt::print("\n{:<14}{:<24}{:>10}{:>12}{:>10}{:>10}\n", "work", "", "median", "/ headrace", "cold",
              "reserved");
   for (const auto& [work, who, figures] : table) {

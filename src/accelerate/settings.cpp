@@ -5,7 +5,7 @@
 #include <cstdlib>
 
 #include "accelerate/notice.hpp"
-#include "os/text.hpp"
+#include "text/format.hpp"
 
 namespace headrace::accelerate {
 namespace {
@@ -77,7 +77,7 @@ std::string setting::assign(settings& into, std::string_view text) const {
   } else if (const auto* name = std::get_if<std::string settings::*>(&member)) {
     into.** name = text;
   } else {
-    const auto bytes = os::parse_bytes(text);
+    const auto bytes = text::parse_bytes(text);
     if (!bytes) return expected("a size such as 512M or 2GiB");
     into.*std::get<std::optional<std::uint64_t> settings::*>(member) = bytes;
   }

@@ -6,13 +6,13 @@
 #include <cstdint>
 #include <string>
 
-#include "os/text.hpp"
+#include "text/format.hpp"
 
 namespace headrace::analysis {
 
-using os::format_bytes;
-using os::format_count;
-using os::format_seconds;
+using text::format_bytes;
+using text::format_count;
+using text::format_seconds;
 
 /// "6.8 GB/s".
 inline std::string format_speed(std::uint64_t bytes, double seconds) {

@@ -8,7 +8,7 @@
 
 #include "cli/command.hpp"
 #include "driver/api.hpp"
-#include "os/shell.hpp"
+#include "text/shell.hpp"
 
 namespace headrace::cli {
 namespace {
@@ -98,7 +98,8 @@ std::string missing_driver_or_gpu() {
 
 std::string shell_quoted(const std::vector<std::string>& command) {
   std::string line;
-  for (const std::string& word : command) line += (line.empty() ? "" : " ") + os::shell_word(word);
+  for (const std::string& word : command)
+    line += (line.empty() ? "" : " ") + text::shell_word(word);
   return line;
 }
 

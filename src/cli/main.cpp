@@ -6,13 +6,13 @@
 #include "cli/command.hpp"
 #include "cli/manual.hpp"
 #include "os/process.hpp"
-#include "os/text.hpp"
+#include "text/printable.hpp"
 
 namespace headrace::cli {
 namespace {
 
 int complain(int status, const std::string& message) {
-  std::fprintf(stderr, "headrace: %s\n", os::printable(message).c_str());
+  std::fprintf(stderr, "headrace: %s\n", text::printable(message).c_str());
   return status;
 }
 

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "os/text.hpp"
+#include "text/printable.hpp"
 
 namespace headrace::cli {
 
@@ -21,7 +21,7 @@ void progress_bar::show(const std::string& label, double share) {
   share = std::clamp(share, 0.0, 1.0);
   const std::string line =
       fmt::format("[{:<{}}] {:3.0f}% {}", std::string(static_cast<std::size_t>(share * cells), '#'),
-                  cells, share * 100, os::printable(label.substr(0, longest_label)));
+                  cells, share * 100, text::printable(label.substr(0, longest_label)));
   if (line == shown_) return;
   shown_ = line;
   std::fprintf(stderr, "\r%s\x1b[K", line.c_str());

@@ -14,17 +14,17 @@
 #include "cli/process/stand_in.hpp"
 #include "os/files.hpp"
 #include "os/temporary_file.hpp"
-#include "os/text.hpp"
 #include "record/destination.hpp"
 #include "record/settings.hpp"
 #include "symbols/resolve.hpp"
+#include "text/printable.hpp"
 #include "trace/sealing.hpp"
 
 namespace headrace::cli {
 namespace {
 
 void tell_of_recording(const std::string& message) {
-  std::fprintf(stderr, "headrace: %s\n", os::printable(message).c_str());
+  std::fprintf(stderr, "headrace: %s\n", text::printable(message).c_str());
 }
 
 [[noreturn]] void refuse_output(const std::filesystem::path& path, const std::string& reason) {

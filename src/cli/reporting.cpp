@@ -7,12 +7,12 @@
 #include "cli/command.hpp"
 #include "cli/output_file.hpp"
 #include "cli/run_loader.hpp"
-#include "os/text.hpp"
 #include "report/html.hpp"
 #include "report/json.hpp"
 #include "report/perfetto.hpp"
 #include "report/text.hpp"
 #include "report/wording.hpp"
+#include "text/format.hpp"
 
 namespace headrace::cli {
 namespace {
@@ -74,8 +74,8 @@ class report_job {
   [[nodiscard]] int gate(double seconds, const std::string& what) const {
     if (!options_.fail_over || seconds <= *options_.fail_over) return 0;
     throw command_error(exit_failure, fmt::format("{} {}, more than the {} that --fail-over allows",
-                                                  what, os::format_seconds(seconds),
-                                                  os::format_seconds(*options_.fail_over)));
+                                                  what, text::format_seconds(seconds),
+                                                  text::format_seconds(*options_.fail_over)));
   }
 
  private:

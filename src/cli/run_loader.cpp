@@ -9,8 +9,9 @@
 #include "cli/command.hpp"
 #include "import/import.hpp"
 #include "machine/profile_store.hpp"
-#include "os/text.hpp"
 #include "symbols/resolve.hpp"
+#include "text/format.hpp"
+#include "text/printable.hpp"
 
 namespace headrace::cli {
 namespace {
@@ -72,7 +73,7 @@ machine::profile run_loader::profile_for(const trace::recording& recorded) {
 void run_loader::warn(const std::string& source, const std::string& warning) {
   bar_.clear();
   std::fprintf(stderr, "headrace: warning: %s\n",
-               os::printable(source.empty() ? warning : source + ": " + warning).c_str());
+               text::printable(source.empty() ? warning : source + ": " + warning).c_str());
 }
 
 std::vector<run_loader::process_list> run_loader::load_file(const std::filesystem::path& path,
@@ -123,7 +124,7 @@ run_loader::process_list run_loader::load_folder(const std::filesystem::path& fo
                                          : "the folder holds no traces; " + reasons.front());
   }
   if (!reasons.empty()) {
-    warn("", fmt::format("passed over {}, such as {}", os::format_count(reasons.size(), "file"),
+    warn("", fmt::format("passed over {}, such as {}", text::format_count(reasons.size(), "file"),
                          reasons.front()));
   }
   const auto ranked = std::ranges::count_if(all, [](const auto& each) { return !!each.rank; });

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "driver/api.hpp"
-#include "os/text.hpp"
+#include "text/format.hpp"
 
 namespace headrace::cli {
 namespace {
@@ -46,10 +46,10 @@ void add_passed_calls(const accelerate::counters& done, std::vector<std::string>
     if (total == 0) continue;
     const accelerate::technique_text& text = accelerate::technique_texts[which];
     std::string line = fmt::format("{} left {} to the driver", text.name,
-                                   os::format_count(total, text.call, text.calls));
+                                   text::format_count(total, text.call, text.calls));
     for (const char* joint = ": "; const auto& [calls, words] : reasons) {
       line += std::exchange(joint, "; ") + std::string(words);
-      if (reasons.size() > 1) line += fmt::format(" ({})", os::format_count(calls));
+      if (reasons.size() > 1) line += fmt::format(" ({})", text::format_count(calls));
     }
     lines.push_back(std::move(line));
   }
@@ -72,8 +72,8 @@ std::vector<std::string> run_warnings(const accelerate::counters& done,
 
 std::vector<std::string> run_summary(const accelerate::counters& done,
                                      const accelerate::settings& chosen) {
-  using os::format_bytes;
-  using os::format_count;
+  using text::format_bytes;
+  using text::format_count;
   std::vector<std::string> lines;
   if (done.processes == 0) return lines;
   if (done.warm_starts > 0) lines.emplace_back("started CUDA in the background");
@@ -109,7 +109,7 @@ std::vector<std::string> run_summary(const accelerate::counters& done,
   add_passed_calls(done, lines);
   if (const double seconds = static_cast<double>(done.thread_cpu_nanoseconds) * 1e-9; seconds > 0) {
     lines.push_back(
-        fmt::format("its own threads used {} of CPU time", os::format_seconds(seconds)));
+        fmt::format("its own threads used {} of CPU time", text::format_seconds(seconds)));
   }
   if (!did_something) {
     lines.emplace_back("found nothing to speed up; headrace explain shows where the time goes");

@@ -13,5 +13,5 @@ if(HEADRACE_ICONV_LIBRARY)
   list(APPEND libraries ${HEADRACE_ICONV_LIBRARY})
 endif()
 
-headrace_layer(import USES os trace PRIVATE_LINKS ${libraries} nlohmann_json::nlohmann_json)
+headrace_layer(import USES os text trace PRIVATE_LINKS ${libraries} nlohmann_json::nlohmann_json)
 target_include_directories(headrace_import PRIVATE ${SQLite3_INCLUDE_DIRS} ${ZLIB_INCLUDE_DIRS})

@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "import/limits.hpp"
-#include "os/text.hpp"
+#include "text/format.hpp"
 #include "trace/call_names.hpp"
 
 namespace headrace::import {
@@ -72,7 +72,7 @@ memory_kind host_side(copy_direction direction, memory_kind source, memory_kind 
 void add_event(trace::recording& run, const trace::event& added) {
   if (run.events.size() >= limits::events) {
     throw trace::format_error(fmt::format("a process has more than the limit of {} events",
-                                          os::format_count(limits::events)));
+                                          text::format_count(limits::events)));
   }
   run.events.add(added);
   run.shows.timeline = true;
@@ -96,7 +96,7 @@ trace::device_description* device_at(trace::recording& run, std::int64_t number)
 void check_process_count(std::size_t count) {
   if (count <= limits::processes) return;
   throw trace::format_error(fmt::format("it holds more than the limit of {} runs or processes",
-                                        os::format_count(limits::processes)));
+                                        text::format_count(limits::processes)));
 }
 
 }  // namespace headrace::import

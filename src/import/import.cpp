@@ -8,8 +8,8 @@
 #include "import/decode.hpp"
 #include "import/importers.hpp"
 #include "import/pytorch.hpp"
-#include "os/shell.hpp"
 #include "os/units.hpp"
+#include "text/shell.hpp"
 
 namespace headrace::import {
 namespace {
@@ -28,7 +28,7 @@ void refuse_other_formats(std::string_view head, const std::filesystem::path& pa
     throw nothing_to_read(
         fmt::format("only Nsight Systems can read its own reports. Export it: nsys export --type "
                     "sqlite --output {0} {1} && headrace report {0}",
-                    os::shell_word(exported.string()), os::shell_word(report.string())));
+                    text::shell_word(exported.string()), text::shell_word(report.string())));
   }
   constexpr std::pair<std::string_view, const char*> known[] = {
       {"NVR\0"sv,

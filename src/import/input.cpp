@@ -13,7 +13,7 @@
 
 #include "import/limits.hpp"
 #include "os/file_descriptor.hpp"
-#include "os/text.hpp"
+#include "text/format.hpp"
 #include "trace/recording.hpp"
 
 namespace headrace::import {
@@ -23,7 +23,7 @@ constexpr std::size_t block_bytes = 256 * kib;
 
 [[noreturn]] void refuse_size() {
   throw trace::format_error(
-      fmt::format("it is larger than the limit of {}", os::format_bytes(limits::input_bytes)));
+      fmt::format("it is larger than the limit of {}", text::format_bytes(limits::input_bytes)));
 }
 
 // 0 for a pipe.
@@ -98,7 +98,7 @@ std::optional<std::string_view> input::take_line() {
     searched = static_cast<std::size_t>(found - ahead.begin());
     if (searched > limits::token_bytes) {
       throw trace::format_error(fmt::format("a line is longer than the limit of {}",
-                                            os::format_bytes(limits::token_bytes)));
+                                            text::format_bytes(limits::token_bytes)));
     }
     if (searched + 2 > ahead.size() && !ended_) continue;
     const std::size_t ending = ahead.substr(searched).starts_with("\r\n") ? 2 : 1;

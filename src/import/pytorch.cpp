@@ -10,7 +10,7 @@
 #include "import/common.hpp"
 #include "import/limits.hpp"
 #include "import/nothing_to_read.hpp"
-#include "os/text.hpp"
+#include "text/format.hpp"
 
 namespace headrace::import {
 namespace {
@@ -152,7 +152,7 @@ class json_feed {
   bool refill() {
     if (since_token_ > limits::token_bytes) {
       throw trace::format_error(fmt::format("a JSON value is longer than the limit of {}",
-                                            os::format_bytes(limits::token_bytes)));
+                                            text::format_bytes(limits::token_bytes)));
     }
     block_ = text_.take();
     since_token_ += block_.size();

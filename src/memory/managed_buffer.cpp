@@ -6,7 +6,7 @@
 #include "memory/context.hpp"
 #include "memory/handles.hpp"
 #include "memory/misuse.hpp"
-#include "os/text.hpp"
+#include "text/format.hpp"
 
 namespace headrace::detail {
 namespace {
@@ -19,7 +19,7 @@ void require_free_on_device(std::size_t bytes) {
   throw out_of_memory(fmt::format(
       "managed_buffer: {} is more than the {} that the device has free. Try: work in chunks with "
       "headrace::pipeline, or set oversubscribe.",
-      os::format_bytes(bytes), os::format_bytes(free)));
+      text::format_bytes(bytes), text::format_bytes(free)));
 }
 
 CUresult apply_advice(CUdeviceptr address, std::size_t bytes, managed_advice advice,
@@ -56,7 +56,7 @@ managed_memory::managed_memory(std::size_t bytes, const managed_options& options
   CUresult result = driver::cu().cuMemAllocManaged(
       &address, bytes, concurrent ? CU_MEM_ATTACH_GLOBAL : CU_MEM_ATTACH_HOST);
   if (result == CUDA_ERROR_OUT_OF_MEMORY) {
-    throw out_of_memory("managed_buffer: the driver has no room for " + os::format_bytes(bytes));
+    throw out_of_memory("managed_buffer: the driver has no room for " + text::format_bytes(bytes));
   }
   driver::check(result, "allocating managed memory");
   if (concurrent) result = apply_advice(address, bytes, options.advice, memory::device_of(context));

@@ -4,7 +4,7 @@
 
 #include <string_view>
 
-#include "os/text.hpp"
+#include "text/format.hpp"
 
 namespace headrace::memory {
 
@@ -21,7 +21,7 @@ misuse_error not_live_error(const char* pool, const char* action, std::uint64_t 
     cause = "wrong pool: this pool does not hold that address";
   } else if (around != nullptr) {
     cause = fmt::format("interior pointer: it is {} into the live block at {:#x}",
-                        os::format_bytes(address - around->start), around->start);
+                        text::format_bytes(address - around->start), around->start);
   } else {
     cause = std::string_view(action) == "free" ? "double free" : "use after free";
     cause += ": that address is not allocated";

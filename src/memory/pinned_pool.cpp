@@ -20,7 +20,7 @@
 #include "memory/pinning.hpp"
 #include "memory/quarantine.hpp"
 #include "os/cgroup.hpp"
-#include "os/text.hpp"
+#include "text/format.hpp"
 
 namespace headrace {
 
@@ -197,7 +197,7 @@ class pinned_pool::state {
   }
 
   [[noreturn]] void fail_out_of_memory(std::size_t bytes) const {
-    using os::format_bytes;
+    using text::format_bytes;
     const pinned_pool_statistics now = tally();
     const bool system_refused = bytes <= now.limit_bytes - now.reserved_bytes;
     throw out_of_memory(fmt::format(
@@ -205,7 +205,7 @@ class pinned_pool::state {
         "{} "
         "free. Try: {}, or keep the data in ordinary memory and use headrace::copy.",
         format_bytes(bytes), format_bytes(now.reserved_bytes), format_bytes(now.limit_bytes),
-        format_bytes(now.live_bytes), os::format_count(now.live_blocks, "live block"),
+        format_bytes(now.live_bytes), text::format_count(now.live_blocks, "live block"),
         format_bytes(now.pending_bytes), format_bytes(now.free_bytes),
         system_refused ? "free host memory, since the system would not pin more"
                        : "free some blocks, raise limit_bytes"));

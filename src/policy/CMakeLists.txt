@@ -1,1 +1,1 @@
-headrace_layer(policy USES os machine)
+headrace_layer(policy USES os)

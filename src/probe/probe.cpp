@@ -9,8 +9,8 @@
 #include "driver/scopes.hpp"
 #include "os/cgroup.hpp"
 #include "os/cpus.hpp"
-#include "os/text.hpp"
 #include "probe/steps.hpp"
+#include "text/format.hpp"
 
 namespace headrace::probe {
 namespace {
@@ -24,7 +24,7 @@ CUdevice open_device(int ordinal) {
   if (ordinal >= count) {
     throw cuda_error(
         CUDA_ERROR_INVALID_DEVICE,
-        fmt::format("there is no GPU {}: CUDA sees {}", ordinal, os::format_count(count, "GPU")));
+        fmt::format("there is no GPU {}: CUDA sees {}", ordinal, text::format_count(count, "GPU")));
   }
   CUdevice device = 0;
   driver::check(driver::cu().cuDeviceGet(&device, ordinal), "finding the GPU");
@@ -40,7 +40,7 @@ std::size_t affordable_size(std::size_t wanted) {
       std::min<std::size_t>(free_on_device / 8, os::read_host_memory().available / 16);
   if (room < least_probe_bytes) {
     throw error(fmt::format("too little memory is free to measure anything ({} on the GPU)",
-                            os::format_bytes(free_on_device)));
+                            text::format_bytes(free_on_device)));
   }
   return std::min(wanted, std::bit_floor(room));
 }

@@ -4,21 +4,22 @@
 #include <fmt/ranges.h>
 
 #include "machine/break_even.hpp"
-#include "os/terminal_text.hpp"
+#include "text/format.hpp"
+#include "text/terminal_text.hpp"
 
 namespace headrace::probe {
 namespace {
 
 using machine::curve;
 using machine::direction;
-using os::format_seconds;
+using text::format_seconds;
 
 using table_row = std::vector<std::string>;
 
 std::string table_of(std::vector<table_row> rows) {
   std::string alignment(rows[0].size(), 'r');
   alignment[0] = 'l';
-  os::terminal_text text;
+  text::terminal_text text;
   text.table(std::move(rows), alignment);
   return text.take();
 }
@@ -40,7 +41,7 @@ table_row row_of(std::string label, const curve& columns, Cell cell) {
 }
 
 table_row heading_of(std::string title, const curve& columns) {
-  return row_of(std::move(title), columns, os::format_bytes);
+  return row_of(std::move(title), columns, text::format_bytes);
 }
 
 table_row time_row(const std::string& label, const curve& columns, const curve& times) {
@@ -96,7 +97,7 @@ std::string break_even_table(const machine::profile& costs) {
   const auto row = [&](const char* label, direction way, machine::pinned_by who) {
     return row_of(label, columns, [&](std::uint64_t bytes) {
       const auto transfers = machine::pinning_break_even(costs, way, bytes, who);
-      return transfers ? os::format_count(*transfers) : "never";
+      return transfers ? text::format_count(*transfers) : "never";
     });
   };
   std::vector rows{heading_of("Transfers until pinning pays", columns),
@@ -116,8 +117,9 @@ std::string pinning_answer(const machine::profile& costs) {
       std::min<std::uint64_t>(16 * mib, costs.driver_pin.points.back().bytes);
   const auto transfers = machine::pinning_break_even(costs, direction::upload, bytes);
   if (!transfers) return "Pinning does not pay here: pageable uploads are about as fast.\n";
-  return fmt::format("Pin a buffer of {} if it is uploaded at least {}.\n", os::format_bytes(bytes),
-                     *transfers == 1 ? "once" : os::format_count(*transfers, "time"));
+  return fmt::format("Pin a buffer of {} if it is uploaded at least {}.\n",
+                     text::format_bytes(bytes),
+                     *transfers == 1 ? "once" : text::format_count(*transfers, "time"));
 }
 
 std::string_view label_of(machine::buffer_use use) {
@@ -162,7 +164,7 @@ std::string describe_costs(const machine::profile& costs) {
 std::string describe_managed(const managed_costs& costs) {
   const std::string prefetched =
       costs.prefetched_seconds ? format_seconds(*costs.prefetched_seconds) : "unsupported";
-  return table_of({{"Managed memory, " + os::format_bytes(costs.bytes), ""},
+  return table_of({{"Managed memory, " + text::format_bytes(costs.bytes), ""},
                    {"  a kernel, after the CPU wrote it", format_seconds(costs.unprepared_seconds)},
                    {"  the same with a prefetch", prefetched},
                    {"  a second kernel", format_seconds(costs.resident_seconds)},
@@ -172,7 +174,7 @@ std::string describe_managed(const managed_costs& costs) {
 }
 
 std::string describe_advice(const machine::device_traits& traits) {
-  os::terminal_text text;
+  text::terminal_text text;
   text.line("Which memory to use:");
   for (const machine::buffer_use use : machine::all_buffer_uses) {
     const machine::memory_advice advice = machine::advise_memory(traits, use);

@@ -16,9 +16,9 @@
 #include "os/cpus.hpp"
 #include "os/environment.hpp"
 #include "os/files.hpp"
-#include "os/text.hpp"
 #include "record/destination.hpp"
 #include "record/settings.hpp"
+#include "text/printable.hpp"
 #include "trace/file.hpp"
 
 namespace headrace::record {
@@ -62,7 +62,7 @@ std::string demangled(const char* name) {
 }  // namespace
 
 void warn(const std::string& message) {
-  os::write_without_signals(STDERR_FILENO, "headrace: " + os::printable(message) + "\n");
+  os::write_without_signals(STDERR_FILENO, "headrace: " + text::printable(message) + "\n");
 }
 
 session& session::get() {

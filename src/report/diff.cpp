@@ -8,14 +8,14 @@
 #include <map>
 
 #include "analysis/analyze.hpp"
-#include "os/text.hpp"
 #include "report/wording.hpp"
+#include "text/format.hpp"
 
 namespace headrace::report {
 namespace {
 
 using analysis::call_cost;
-using os::format_seconds;
+using text::format_seconds;
 
 constexpr std::size_t most_calls_shown = 10;
 
@@ -78,8 +78,8 @@ std::string reason_for(const call_change& change) {
       return fmt::format("each call: {}, then {}", format_seconds(own_cost_each(change.before)),
                          format_seconds(own_cost_each(change.after)));
     case cause::call_count:
-      return fmt::format("number of calls: {}, then {}", os::format_count(change.before.count),
-                         os::format_count(change.after.count));
+      return fmt::format("number of calls: {}, then {}", text::format_count(change.before.count),
+                         text::format_count(change.after.count));
     default:
       return fmt::format("waiting for the GPU: {}, then {}",
                          format_seconds(change.before.waiting_seconds),
@@ -124,8 +124,8 @@ std::string explain_cause(const diff& compared) {
   }
   if (compared.why == cause::call_count && more != nullptr) {
     return fmt::format("The number of calls explains it, not start-up: A calls {} {} and B {}.",
-                       more->after.name, os::format_count(more->before.count, "time"),
-                       os::format_count(more->after.count, "time"));
+                       more->after.name, text::format_count(more->before.count, "time"),
+                       text::format_count(more->after.count, "time"));
   }
   if (compared.why == cause::waiting) {
     const analysis::totals& a = compared.before->merged.totals;
@@ -212,9 +212,10 @@ diff compare(const analysis::job& before, const analysis::job& after) {
     compared.verdict.emplace_back("The two were recorded differently, which moves times too.");
   }
   if (before.processes.size() != after.processes.size()) {
-    compared.verdict.push_back(fmt::format(
-        "Times are sums over {} in A and {} in B.",
-        os::format_count(before.processes.size(), "process", "processes"), after.processes.size()));
+    compared.verdict.push_back(
+        fmt::format("Times are sums over {} in A and {} in B.",
+                    text::format_count(before.processes.size(), "process", "processes"),
+                    after.processes.size()));
   }
   return compared;
 }

@@ -4,11 +4,11 @@
 
 #include <algorithm>
 
-#include "os/text.hpp"
 #include "report/page/assets.hpp"
 #include "report/page/document.hpp"
 #include "report/timeline.hpp"
 #include "report/wording.hpp"
+#include "text/format.hpp"
 
 namespace headrace::report {
 namespace {
@@ -31,7 +31,7 @@ void add_split(document& page, const analysis::job& reported) {
   for (const split_part& part : split_parts) {
     const double seconds = totals.split.*part.seconds;
     page.add(R"(<div><dt><i class="{}"></i>{}</dt><dd>{} <span class="quiet">{}</span></dd></div>)",
-             part.key, part.label, os::format_seconds(seconds),
+             part.key, part.label, text::format_seconds(seconds),
              share_of(seconds, totals.wall_seconds));
   }
   page.add("</dl>");
@@ -86,10 +86,10 @@ void add_calls(document& page, const analysis::result& result) {
       {"Call", "Calls", "Time", "of which start-up", "waiting for the GPU", "Slowest"}};
   for (const analysis::call_cost& each : result.calls) {
     if (rows.size() > most_rows) break;
-    rows.push_back({each.name, os::format_count(each.count), os::format_seconds(each.total_seconds),
-                    os::format_seconds(each.startup_seconds),
-                    os::format_seconds(each.waiting_seconds),
-                    os::format_seconds(each.max_seconds)});
+    rows.push_back(
+        {each.name, text::format_count(each.count), text::format_seconds(each.total_seconds),
+         text::format_seconds(each.startup_seconds), text::format_seconds(each.waiting_seconds),
+         text::format_seconds(each.max_seconds)});
   }
   if (result.calls.empty()) return;
   page.add("<h2>Costliest calls</h2>");

@@ -2,8 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "os/text.hpp"
 #include "report/wording.hpp"
+#include "text/printable.hpp"
 
 namespace headrace::report {
 namespace {
@@ -161,7 +161,7 @@ std::string as_json(const diff& compared) {
 
 std::string json_string(std::string_view text) {
   std::string safe;
-  for (const char letter : dumped(os::printable(text), -1)) {
+  for (const char letter : dumped(text::printable(text), -1)) {
     safe += letter == '<' ? "\\u003c" : std::string(1, letter);
   }
   return safe;

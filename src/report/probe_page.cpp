@@ -8,10 +8,10 @@
 #include <set>
 
 #include "machine/break_even.hpp"
-#include "os/text.hpp"
 #include "report/json.hpp"
 #include "report/page/assets.hpp"
 #include "report/page/document.hpp"
+#include "text/format.hpp"
 
 namespace headrace::report {
 namespace {
@@ -95,8 +95,8 @@ void write_probe_page(std::ostream& out, const machine::profile& costs) {
   page.add(
       "<p class=\"quiet\">CUDA {}.{} driver, {}. Start-up: {} in cuInit and {} for a context.</p>",
       costs.driver_version / 1000, costs.driver_version % 1000 / 10,
-      os::format_count(static_cast<std::uint64_t>(costs.cores), "core"),
-      os::format_seconds(costs.init_seconds), os::format_seconds(costs.context_seconds));
+      text::format_count(static_cast<std::uint64_t>(costs.cores), "core"),
+      text::format_seconds(costs.init_seconds), text::format_seconds(costs.context_seconds));
 
   page.add("<div class=\"panels\">");
   add_speeds(page, "Upload speed", costs.upload);

@@ -5,15 +5,15 @@
 #include <algorithm>
 #include <cmath>
 
-#include "os/terminal_text.hpp"
-#include "os/text.hpp"
 #include "report/wording.hpp"
+#include "text/format.hpp"
+#include "text/terminal_text.hpp"
 
 namespace headrace::report {
 namespace {
 
-using os::format_seconds;
-using os::terminal_text;
+using text::format_seconds;
+using text::terminal_text;
 
 void print_split(terminal_text& out, const analysis::job& reported) {
   const analysis::totals& totals = reported.merged.totals;

@@ -8,20 +8,20 @@
 #include <iterator>
 
 #include "analysis/analyze.hpp"
-#include "os/shell.hpp"
-#include "os/text.hpp"
+#include "text/format.hpp"
+#include "text/shell.hpp"
 
 namespace headrace::report {
 namespace {
 
-using os::format_seconds;
+using text::format_seconds;
 
 std::string file_name(const std::string& path) { return std::filesystem::path(path).filename(); }
 
 std::string copies_one_way(std::uint64_t count, std::uint64_t bytes, const char* noun) {
   if (count == 0) return fmt::format("no {}s", noun);
-  const std::string counted = os::format_count(count, noun);
-  return bytes == 0 ? counted : fmt::format("{} in {}", os::format_bytes(bytes), counted);
+  const std::string counted = text::format_count(count, noun);
+  return bytes == 0 ? counted : fmt::format("{} in {}", text::format_bytes(bytes), counted);
 }
 
 }  // namespace
@@ -94,7 +94,7 @@ std::vector<std::string> site_lines(const analysis::finding& found) {
     lines.push_back("at " + name_of(each.where));
     if (found.sites.size() == 1) break;
     lines.back() += fmt::format(": {} in {}", format_seconds(each.seconds),
-                                os::format_count(each.calls, "call"));
+                                text::format_count(each.calls, "call"));
   }
   return lines;
 }
@@ -175,7 +175,7 @@ std::string run_command(const analysis::job& reported, std::span<const std::stri
   words.insert(words.end(), command.begin(), command.end());
   const std::string& program = reported.worst().program;
   if (command.empty()) words.push_back(program.empty() ? "./app" : program);
-  for (std::string& word : words) word = os::shell_word(word);
+  for (std::string& word : words) word = text::shell_word(word);
   return fmt::to_string(fmt::join(words, " "));
 }
 

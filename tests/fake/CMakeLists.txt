@@ -4,7 +4,7 @@ set_target_properties(headrace_fake_objects PROPERTIES UNITY_BUILD ON UNITY_BUIL
 target_include_directories(headrace_fake_objects PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 # ThreadSanitizer takes the C library's freeing of dynamic thread-local storage for a race.
 target_compile_options(headrace_fake_objects PRIVATE -O1 -ftls-model=initial-exec)
-target_link_libraries(headrace_fake_objects PUBLIC headrace_driver Threads::Threads)
+target_link_libraries(headrace_fake_objects PUBLIC headrace_driver headrace_text Threads::Threads)
 
 # An old driver differs in the symbols that it exports, so it is a library of its own.
 function(headrace_fake_library target version folder)

@@ -7,8 +7,8 @@
 #include <string>
 
 #include "fake/export.hpp"
-#include "os/text.hpp"
 #include "os/units.hpp"
+#include "text/format.hpp"
 
 namespace headrace::fake {
 namespace {
@@ -48,7 +48,7 @@ void initialize(unsigned flags) {
   if (is_initialized()) return;
   const personality& model = chosen_personality();
   const char* memory = std::getenv("FAKE_CUDA_MEMORY");
-  const std::size_t bytes = os::parse_bytes(memory != nullptr ? memory : "").value_or(4 * gib);
+  const std::size_t bytes = text::parse_bytes(memory != nullptr ? memory : "").value_or(4 * gib);
   for (const int index : visible_indices(model.count)) {
     devices().push_back({static_cast<int>(devices().size()), index, &model, bytes});
   }

@@ -15,11 +15,11 @@
 #include "import/import.hpp"
 #include "import/nvprof/log.hpp"
 #include "import/pytorch.hpp"
-#include "os/text.hpp"
 #include "report/html.hpp"
 #include "report/json.hpp"
 #include "report/perfetto.hpp"
 #include "report/text.hpp"
+#include "text/printable.hpp"
 #include "trace/file.hpp"
 #include "trace/records.hpp"
 
@@ -95,7 +95,7 @@ void report_every_way(recordings all) {
   const report::diff compared = report::compare(runs[0], runs[1]);
   require(nlohmann::json::accept(report::as_json(compared)));
   std::istringstream text(report::as_text(runs) + report::as_text(compared));
-  for (std::string line; std::getline(text, line);) require(line == os::printable(line));
+  for (std::string line; std::getline(text, line);) require(line == text::printable(line));
 
   std::ostringstream page;
   report::write_page(page, std::span(runs).last(1), timelines);

@@ -8,8 +8,8 @@
 
 #include "os/cpus.hpp"
 #include "os/mapping.hpp"
-#include "os/shell.hpp"
 #include "stress/comparison.hpp"
+#include "text/shell.hpp"
 
 namespace headrace::testing {
 namespace {
@@ -23,7 +23,7 @@ std::string setting_or(const char* variable, const char* usual) {
 class neighbour_process {
  public:
   neighbour_process()
-      : input_(popen(os::shell_word(test_program("stress_neighbour")).c_str(), "we")) {
+      : input_(popen(text::shell_word(test_program("stress_neighbour")).c_str(), "we")) {
     if (input_ == nullptr) throw std::runtime_error("cannot start the neighbour");
   }
   neighbour_process(const neighbour_process&) = delete;

@@ -7,7 +7,7 @@
 #include <map>
 
 #include "analysis/job/job_advice.hpp"
-#include "os/text.hpp"
+#include "text/format.hpp"
 
 namespace headrace::analysis {
 namespace {
@@ -69,7 +69,7 @@ finding merged_finding(const std::vector<occurrence>& all, std::size_t process_c
   sum.evidence.insert(sum.evidence.begin(),
                       fmt::format("Found in {} of {} processes. The worst is {}, which loses {}:",
                                   all.size(), process_count, name_of(*worst.in),
-                                  os::format_seconds(worst.found->seconds_lost)));
+                                  text::format_seconds(worst.found->seconds_lost)));
   return sum;
 }
 

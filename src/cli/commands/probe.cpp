@@ -12,9 +12,10 @@
 #include "cli/progress_bar.hpp"
 #include "machine/break_even.hpp"
 #include "machine/profile_store.hpp"
-#include "os/text.hpp"
 #include "probe/summary.hpp"
 #include "report/probe_page.hpp"
+#include "text/format.hpp"
+#include "text/printable.hpp"
 
 namespace headrace::cli {
 namespace {
@@ -104,11 +105,11 @@ probe::options probe_options_from(const probe_arguments& given) {
                                                 given.device, known_device_keys()));
   }
   if (!given.largest.empty()) {
-    wanted.largest_bytes = os::parse_bytes(given.largest).value_or(0);
+    wanted.largest_bytes = text::parse_bytes(given.largest).value_or(0);
     if (wanted.largest_bytes < probe::least_probe_bytes) {
       throw command_error(exit_usage,
                           fmt::format("--largest {}: give a size of {} or more", given.largest,
-                                      os::format_bytes(probe::least_probe_bytes)));
+                                      text::format_bytes(probe::least_probe_bytes)));
     }
   }
   return wanted;
@@ -116,9 +117,9 @@ probe::options probe_options_from(const probe_arguments& given) {
 
 void print_measurements(const probe::measurements& measured, std::FILE* stream) {
   const machine::profile& costs = measured.costs;
-  fmt::print(stream, "{}, driver for CUDA {}.{}, {}\n\n{}\n", os::printable(costs.gpu_name),
+  fmt::print(stream, "{}, driver for CUDA {}.{}, {}\n\n{}\n", text::printable(costs.gpu_name),
              costs.driver_version / 1000, costs.driver_version % 1000 / 10,
-             os::format_count(costs.cores, "usable core"), probe::describe_costs(costs));
+             text::format_count(costs.cores, "usable core"), probe::describe_costs(costs));
   if (measured.managed) fmt::print(stream, "{}\n", probe::describe_managed(*measured.managed));
   fmt::print(stream, "{}", probe::describe_advice(measured.traits));
   std::fflush(stream);
@@ -159,7 +160,7 @@ int run_probe(probe_arguments given) {
   }
   if (not_saved) std::rethrow_exception(not_saved);
   if (!path.empty()) {
-    fmt::print(given.text_stream(), "\nSaved for run and report as {}\n", os::printable(path));
+    fmt::print(given.text_stream(), "\nSaved for run and report as {}\n", text::printable(path));
   }
   return 0;
 }

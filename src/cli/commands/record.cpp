@@ -5,9 +5,10 @@
 #include "cli/command.hpp"
 #include "cli/launch.hpp"
 #include "cli/recording.hpp"
-#include "os/text.hpp"
 #include "record/destination.hpp"
 #include "record/settings.hpp"
+#include "text/format.hpp"
+#include "text/printable.hpp"
 
 namespace headrace::cli {
 namespace {
@@ -22,9 +23,9 @@ void say_what_is_next(const record_options& options, const recorded_run& run) {
     for (const auto& trace : run.traces) next.push_back(as_given / trace.filename());
   }
   const std::string lines =
-      fmt::format("headrace: recorded {}{}. Next:\n  {}\n", os::format_count(run.events, "event"),
+      fmt::format("headrace: recorded {}{}. Next:\n  {}\n", text::format_count(run.events, "event"),
                   run.traces.size() > 1 ? fmt::format(" from {} processes", run.traces.size()) : "",
-                  os::printable(shell_quoted(next)));
+                  text::printable(shell_quoted(next)));
   std::fputs(lines.c_str(), stderr);
 }
 

@@ -12,8 +12,8 @@
 #include "cli/compare/alignment.hpp"
 #include "cli/compare/evidence.hpp"
 #include "cli/compare/masking.hpp"
-#include "os/text.hpp"
 #include "os/units.hpp"
+#include "text/format.hpp"
 
 namespace headrace::cli::compare {
 namespace {
@@ -46,13 +46,13 @@ verdict judge_exactly(const std::vector<snapshot>& plain,
             "it already varies between plain runs, and is binary or too large to mask"};
   }
   const auto odd = std::ranges::find_if_not(accelerated, is_usual);
-  if (odd == accelerated.end()) return {outcome::same, os::format_bytes(plain[0].size)};
+  if (odd == accelerated.end()) return {outcome::same, text::format_bytes(plain[0].size)};
   return weigh_change(plain.size(), accelerated.size(),
                       accelerated.size() - std::ranges::count_if(accelerated, is_usual),
                       odd->size == plain[0].size
                           ? "same size, other bytes"
-                          : fmt::format("{} bytes became {}", os::format_count(plain[0].size),
-                                        os::format_count(odd->size)));
+                          : fmt::format("{} bytes became {}", text::format_count(plain[0].size),
+                                        text::format_count(odd->size)));
 }
 
 }  // namespace

@@ -1,13 +1,14 @@
 #include <fmt/format.h>
 
 #include "cli/compare/output.hpp"
-#include "os/terminal_text.hpp"
+#include "text/format.hpp"
+#include "text/terminal_text.hpp"
 
 namespace headrace::cli::compare {
 namespace {
 
-using os::format_seconds;
 using os::process_result;
+using text::format_seconds;
 
 std::vector<std::vector<std::string>> figures_table(const comparison& compared) {
   std::vector<std::vector<std::string>> rows{{"", "plain", "headrace run"}};
@@ -20,7 +21,7 @@ std::vector<std::vector<std::string>> figures_table(const comparison& compared) 
     return fmt::format("{} to {}", format_seconds(of.least), format_seconds(of.most));
   };
   const auto size = [](const spread& of) {
-    return os::format_bytes(static_cast<std::uint64_t>(of.median));
+    return text::format_bytes(static_cast<std::uint64_t>(of.median));
   };
   add("Wall time", &side::timed, &process_result::wall_seconds, time);
   add("  spread", &side::timed, &process_result::wall_seconds, range);
@@ -43,8 +44,8 @@ std::string check_line(const check& checked) {
   line += outcomes[static_cast<int>(found.result)];
   if (found.compared_tokens + found.masked_tokens != 0) {
     line +=
-        fmt::format(" ({} compared, {} masked)", os::format_count(found.compared_tokens, "token"),
-                    os::format_count(found.masked_tokens));
+        fmt::format(" ({} compared, {} masked)", text::format_count(found.compared_tokens, "token"),
+                    text::format_count(found.masked_tokens));
   }
   return found.detail.empty() ? line : line + ": " + found.detail;
 }
@@ -87,20 +88,20 @@ std::string gain_line(const comparison& compared) {
 }  // namespace
 
 std::string as_text(const comparison& compared) {
-  os::terminal_text text;
+  text::terminal_text text;
   text.line(fmt::format("{}: medians of {} each", compared.plain_command,
-                        os::format_count(compared.plain.timed.size(), "interleaved run")));
+                        text::format_count(compared.plain.timed.size(), "interleaved run")));
   text.table(figures_table(compared), "lrr");
   if (!compared.plain.phases.empty()) {
-    text.line(
-        fmt::format("  The last three are from {} each.",
-                    os::format_count(compared.plain.phases.size(), "separate, instrumented run")));
+    text.line(fmt::format(
+        "  The last three are from {} each.",
+        text::format_count(compared.plain.phases.size(), "separate, instrumented run")));
   }
   text.blank();
   for (const check& each : compared.checks) text.line(check_line(each));
   if (!compared.plain.extra.empty()) {
     text.line(fmt::format("  These include {} each, made to tell a difference from chance.",
-                          os::format_count(compared.plain.extra.size(), "further run")));
+                          text::format_count(compared.plain.extra.size(), "further run")));
   }
   text.blank();
   for (const std::string& warning : compared.warnings) text.paragraph(warning, "Warning: ", 2);

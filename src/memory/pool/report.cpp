@@ -4,7 +4,7 @@
 
 #include "memory/misuse.hpp"
 #include "memory/pool/core.hpp"
-#include "os/text.hpp"
+#include "text/format.hpp"
 
 namespace headrace::memory {
 
@@ -34,7 +34,7 @@ device_pool_statistics pool_core::statistics() {
 }
 
 void pool_core::fail_out_of_memory(std::size_t bytes) {
-  using os::format_bytes;
+  using text::format_bytes;
   const device_pool_statistics now = tally();
   std::size_t device_free = 0;
   std::size_t device_total = 0;
@@ -62,7 +62,7 @@ void pool_core::fail_out_of_memory(std::size_t bytes) {
       "device_pool: out of memory for {} on device {}. It holds {} of its {} limit: {} in {}, {} "
       "waiting for streams, {} kept for graphs and {} free. The device has {} of {} free. Try: {}.",
       format_bytes(bytes), device_, format_bytes(now.reserved_bytes), format_bytes(now.limit_bytes),
-      format_bytes(now.live_bytes), os::format_count(now.live_blocks, "live block"),
+      format_bytes(now.live_bytes), text::format_count(now.live_blocks, "live block"),
       format_bytes(now.pending_bytes), format_bytes(now.graph_bytes), format_bytes(now.free_bytes),
       format_bytes(device_free), format_bytes(device_total), advice));
 }

@@ -1,13 +1,13 @@
 #include "report/page/document.hpp"
 
-#include "os/text.hpp"
 #include "report/page/assets.hpp"
+#include "text/printable.hpp"
 
 namespace headrace::report {
 
 std::string html_escaped(std::string_view text) {
   std::string escaped;
-  for (const char letter : os::printable(text)) {
+  for (const char letter : text::printable(text)) {
     const bool special = std::string_view("<>&\"'").find(letter) != std::string_view::npos;
     escaped += special ? fmt::format("&#{};", static_cast<int>(letter)) : std::string(1, letter);
   }

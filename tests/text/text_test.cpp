@@ -1,10 +1,11 @@
-#include "os/text.hpp"
+#include "text/format.hpp"
 
 #include <gtest/gtest.h>
 
 #include "os/units.hpp"
+#include "text/printable.hpp"
 
-namespace headrace::os {
+namespace headrace::text {
 
 TEST(text, formats_sizes_times_and_counts) {
   EXPECT_EQ(format_bytes(512), "512 B");
@@ -33,4 +34,4 @@ TEST(text, escapes_what_a_terminal_would_act_on) {
   EXPECT_EQ(printable("\xc2\x9b|\xff|\xe2\x80"), "\\xc2\\x9b|\\xff|\\xe2\\x80");
 }
 
-}  // namespace headrace::os
+}  // namespace headrace::text

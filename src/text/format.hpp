@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace headrace::os {
+namespace headrace::text {
 
 /// "512 B", "4 MiB", "1.5 GiB".
 std::string format_bytes(std::uint64_t bytes);
@@ -23,8 +23,4 @@ std::string format_count(std::uint64_t count, std::string_view singular,
 /// Reads "4096", "64K", "512MiB" or "2g"; all prefixes are binary.
 std::optional<std::uint64_t> parse_bytes(std::string_view text);
 
-/// Someone else's text, made safe for a terminal: control characters, those that reorder text and
-/// bytes that are not UTF-8 become `\xNN`.
-std::string printable(std::string_view text);
-
-}  // namespace headrace::os
+}  // namespace headrace::text

@@ -1,9 +1,9 @@
-#include "os/shell.hpp"
+#include "text/shell.hpp"
 
 #include <algorithm>
 #include <cctype>
 
-namespace headrace::os {
+namespace headrace::text {
 
 std::string shell_word(std::string_view word) {
   const auto is_plain = [](char letter) {
@@ -16,4 +16,4 @@ std::string shell_word(std::string_view word) {
   return quoted + "'";
 }
 
-}  // namespace headrace::os
+}  // namespace headrace::text

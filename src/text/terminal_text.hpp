@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "os/text.hpp"
+#include "text/printable.hpp"
 
-namespace headrace::os {
+namespace headrace::text {
 
 // In characters, not bytes: "µs" takes two columns.
 inline std::size_t columns_of(std::string_view text) {
@@ -63,4 +63,4 @@ class terminal_text {
   std::string text_;
 };
 
-}  // namespace headrace::os
+}  // namespace headrace::text

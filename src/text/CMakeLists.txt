@@ -1,0 +1,1 @@
+headrace_layer(text USES os)

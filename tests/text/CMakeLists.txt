@@ -1,0 +1,1 @@
+headrace_tests(text LINKS headrace_text)
