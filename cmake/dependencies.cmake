@@ -52,6 +52,8 @@ if(HEADRACE_BUILD_PROGRAM)
   headrace_require(SQLite3_FOUND "SQLite 3.31 or later" libsqlite3-dev sqlite-devel libsqlite)
   find_package(ZLIB QUIET)
   headrace_require(ZLIB_FOUND zlib zlib1g-dev zlib-devel zlib)
+  find_path(HEADRACE_UTFCPP_INCLUDE_DIR utf8/unchecked.h PATH_SUFFIXES utf8cpp)
+  headrace_require(HEADRACE_UTFCPP_INCLUDE_DIR UTF8-CPP libutfcpp-dev utf8cpp-devel utfcpp)
 
   find_path(HEADRACE_ELFUTILS_INCLUDE_DIR elfutils/libdwfl.h)
   find_library(HEADRACE_DW_LIBRARY dw)

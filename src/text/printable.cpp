@@ -1,38 +1,35 @@
 #include "text/printable.hpp"
 
 #include <fmt/format.h>
-
-#include <array>
+#include <utf8/unchecked.h>
 
 namespace headrace::text {
 namespace {
 
-// The length of the character that opens `text`, or 0 if it must be escaped.
-std::size_t harmless_length(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return lead >= 0x20 && lead != 0x7f ? 1 : 0;
-  const std::size_t length = lead > 0xf4 ? 0 : lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
-  if (lead < 0xc2 || length == 0 || text.size() < length) return 0;
-  char32_t code = lead & (0x7fU >> length);
-  for (const char next : text.substr(1, length - 1)) {
-    if ((next & 0xc0) != 0x80) return 0;
-    code = code << 6U | static_cast<char32_t>(next & 0x3f);
-  }
-  constexpr std::array<char32_t, 5> smallest{0, 0, 0xa0, 0x800, 0x10000};
-  const bool valid = code >= smallest[length] && code <= 0x10ffff && (code >> 11U) != 0x1b;
+bool is_harmless(char32_t code) {
+  const bool controls = code < 0x20 || (code >= 0x7f && code < 0xa0);
   const bool reorders = (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
-  return valid && !reorders ? length : 0;
+  return !controls && !reorders;
+}
+
+std::string escaped(std::string_view bytes) {
+  std::string codes;
+  for (const char byte : bytes) codes += fmt::format("\\x{:02x}", static_cast<unsigned char>(byte));
+  return codes;
 }
 
 }  // namespace
 
 std::string printable(std::string_view text) {
   std::string safe;
-  while (!text.empty()) {
-    const std::size_t length = harmless_length(text);
-    if (length == 0) safe += fmt::format("\\x{:02x}", static_cast<unsigned char>(text[0]));
-    safe += text.substr(0, length);
-    text.remove_prefix(length == 0 ? 1 : length);
+  for (const char* at = text.begin(); at != text.end();) {
+    for (const char* invalid = utf8::find_invalid(at, text.end()); at != invalid;) {
+      const char* start = at;
+      const bool harmless = is_harmless(utf8::unchecked::next(at));
+      const std::string_view character(start, at);
+      safe += harmless ? character : escaped(character);
+    }
+    if (at != text.end()) safe += escaped({at++, 1});
   }
   return safe;
 }

@@ -32,6 +32,10 @@ TEST(text, escapes_what_a_terminal_would_act_on) {
   EXPECT_EQ(printable("kernel<µ>"), "kernel<µ>");
   EXPECT_EQ(printable("\x1b[2J\n"), "\\x1b[2J\\x0a");
   EXPECT_EQ(printable("\xc2\x9b|\xff|\xe2\x80"), "\\xc2\\x9b|\\xff|\\xe2\\x80");
+  // Too long a form, a surrogate, past the last code point, and a line separator.
+  EXPECT_EQ(printable("\xc0\xaf|\xed\xa0\x80"), "\\xc0\\xaf|\\xed\\xa0\\x80");
+  EXPECT_EQ(printable("\xf4\x90\x80\x80|\xe2\x80\xa8"), "\\xf4\\x90\\x80\\x80|\\xe2\\x80\\xa8");
+  EXPECT_EQ(printable("\xe2\U0001f680\x7f"), "\\xe2\U0001f680\\x7f");
 }
 
 }  // namespace headrace::text
