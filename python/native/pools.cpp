@@ -4,11 +4,11 @@
 
 #include <array>
 #include <atomic>
-#include <cstdio>
 #include <mutex>
 
 #include "driver/api.hpp"
 #include "native/hooks.hpp"
+#include "text/notice.hpp"
 
 namespace headrace::python {
 namespace {
@@ -76,7 +76,7 @@ bool is_forked_child() noexcept { return forked.load(std::memory_order_relaxed);
 void print_if_failed(headrace_status status) noexcept {
   // After a kernel's fault or the driver's shutdown every call fails, and the program knows why.
   if (status == HEADRACE_OK || status == HEADRACE_CUDA_ERROR) return;
-  std::fprintf(stderr, "headrace: %s\n", headrace_last_error());
+  headrace::text::verbatim_notice(headrace_last_error());
 }
 
 }  // namespace headrace::python

@@ -6,11 +6,11 @@
 
 #include "accelerate/activity.hpp"
 #include "accelerate/counters.hpp"
-#include "accelerate/notice.hpp"
 #include "driver/api.hpp"
 #include "driver/captures.hpp"
 #include "driver/event.hpp"
 #include "machine/profile_store.hpp"
+#include "text/notice.hpp"
 
 namespace headrace::accelerate {
 namespace {
@@ -27,7 +27,7 @@ context_list& known_contexts() {
 
 machine::profile costs_of(const driver::device_info& device) {
   machine::found_profile found = machine::find_profile(device.name, driver::cu().version);
-  if (!found.problem.empty()) notice(found.problem + "; assuming typical costs");
+  if (!found.problem.empty()) text::notice(found.problem + "; assuming typical costs");
   if (found.costs.measured) tally().used_profile = true;
   return std::move(found.costs);
 }

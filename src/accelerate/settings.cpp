@@ -4,8 +4,8 @@
 #include <charconv>
 #include <cstdlib>
 
-#include "accelerate/notice.hpp"
 #include "text/format.hpp"
+#include "text/notice.hpp"
 
 namespace headrace::accelerate {
 namespace {
@@ -51,7 +51,7 @@ settings read_settings() {
     const char* text = std::getenv(each.variable);
     if (text == nullptr || *text == '\0') continue;
     const std::string expected = each.assign(read, text);
-    if (!expected.empty()) notice(std::string("ignoring ") + each.variable + ": " + expected);
+    if (!expected.empty()) text::notice(std::string("ignoring ") + each.variable + ": " + expected);
   }
   return read;
 }

@@ -12,11 +12,11 @@
 #include "accelerate/counters.hpp"
 #include "accelerate/cuda_program.hpp"
 #include "accelerate/exit_order.hpp"
-#include "accelerate/notice.hpp"
 #include "accelerate/settings.hpp"
 #include "driver/api.hpp"
 #include "os/environment.hpp"
 #include "os/threads.hpp"
+#include "text/notice.hpp"
 
 namespace headrace::accelerate {
 namespace {
@@ -47,7 +47,8 @@ void warm(const driver::entry_points& cu) {
   note_exit_handlers_as(start_step::init);
   if (cu.cuInit(0) != CUDA_SUCCESS) return;  // the program's own call reports it
   if (cu.cuDeviceGet(&device, current_settings().warm_device) != CUDA_SUCCESS) {
-    return notice(fmt::format("--warm-device: there is no GPU {}", current_settings().warm_device));
+    return text::notice(
+        fmt::format("--warm-device: there is no GPU {}", current_settings().warm_device));
   }
   // In an exclusive mode, our context could lock another process out of a GPU that we never use.
   cu.cuDeviceGetAttribute(&mode, CU_DEVICE_ATTRIBUTE_COMPUTE_MODE, device);
@@ -83,7 +84,7 @@ struct exit_guard {
 
 [[noreturn]] void stop_program(const std::string& reason) {
   std::fflush(nullptr);
-  notice(fmt::format("stopped: {}. Run it without --warm-start.", reason));
+  text::notice(fmt::format("stopped: {}. Run it without --warm-start.", reason));
   _exit(1);
 }
 
@@ -97,7 +98,7 @@ void check_variable(const std::string& name, const variables& now) {
   if (name == "CUDA_VISIBLE_DEVICES" || name == "CUDA_DEVICE_ORDER") {
     stop_program(change + ", so it could run on the wrong GPU");
   }
-  notice(change + ", so that may have no effect. Set it beforehand, or drop --warm-start.");
+  text::notice(change + ", so that may have no effect. Set it beforehand, or drop --warm-start.");
 }
 
 }  // namespace
@@ -140,11 +141,11 @@ void hand_over_warm_start(CUdevice device, bool primary) {
   release_warm_context();
   const int warmed = current_settings().warm_device;
   if (device != warmed) {
-    notice(fmt::format(
+    text::notice(fmt::format(
         "--warm-start prepared GPU {}, but the program uses GPU {}. Add --warm-device {}.", warmed,
         device, device));
   } else if (!primary) {
-    notice("--warm-start prepared the primary context in vain: the program makes its own.");
+    text::notice("--warm-start prepared the primary context in vain: the program makes its own.");
   }
 }
 

@@ -6,13 +6,13 @@
 #include "cli/command.hpp"
 #include "cli/manual.hpp"
 #include "os/process.hpp"
-#include "text/printable.hpp"
+#include "text/notice.hpp"
 
 namespace headrace::cli {
 namespace {
 
 int complain(int status, const std::string& message) {
-  std::fprintf(stderr, "headrace: %s\n", text::printable(message).c_str());
+  text::notice(message);
   return status;
 }
 

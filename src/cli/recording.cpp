@@ -17,15 +17,11 @@
 #include "record/destination.hpp"
 #include "record/settings.hpp"
 #include "symbols/resolve.hpp"
-#include "text/printable.hpp"
+#include "text/notice.hpp"
 #include "trace/sealing.hpp"
 
 namespace headrace::cli {
 namespace {
-
-void tell_of_recording(const std::string& message) {
-  std::fprintf(stderr, "headrace: %s\n", text::printable(message).c_str());
-}
 
 [[noreturn]] void refuse_output(const std::filesystem::path& path, const std::string& reason) {
   throw command_error(exit_usage, fmt::format("cannot write {}: {}", path.string(), reason));
@@ -67,10 +63,10 @@ void finish_traces(recorded_run& run) {
   for (const std::filesystem::path& path : run.traces) {
     try {
       const std::optional<std::uint64_t> events = trace::seal(path, look_up);
-      if (!events) tell_of_recording(path.string() + " is still being written by another process");
+      if (!events) text::notice(path.string() + " is still being written by another process");
       run.events += events.value_or(0);
     } catch (const error& failure) {
-      tell_of_recording(fmt::format("cannot finish {}: {}", path.string(), failure.what()));
+      text::notice(fmt::format("cannot finish {}: {}", path.string(), failure.what()));
     }
   }
 }
@@ -128,8 +124,8 @@ recorded_run record_program(const record_options& options,
 
   if (run.traces.empty() && announced.empty()) {
     const std::string cause = missing_driver_or_gpu();
-    tell_of_recording(fmt::format("saw no CUDA call from {}, so there is no trace{}",
-                                  options.command[0], cause.empty() ? "" : "; " + cause));
+    text::notice(fmt::format("saw no CUDA call from {}, so there is no trace{}", options.command[0],
+                             cause.empty() ? "" : "; " + cause));
   }
   finish_traces(run);
   return run;

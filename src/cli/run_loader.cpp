@@ -11,7 +11,7 @@
 #include "machine/profile_store.hpp"
 #include "symbols/resolve.hpp"
 #include "text/format.hpp"
-#include "text/printable.hpp"
+#include "text/notice.hpp"
 
 namespace headrace::cli {
 namespace {
@@ -72,8 +72,7 @@ machine::profile run_loader::profile_for(const trace::recording& recorded) {
 
 void run_loader::warn(const std::string& source, const std::string& warning) {
   bar_.clear();
-  std::fprintf(stderr, "headrace: warning: %s\n",
-               text::printable(source.empty() ? warning : source + ": " + warning).c_str());
+  text::notice("warning: " + (source.empty() ? warning : source + ": " + warning));
 }
 
 std::vector<run_loader::process_list> run_loader::load_file(const std::filesystem::path& path,

@@ -1,1 +1,1 @@
-headrace_layer(interpose USES os driver)
+headrace_layer(interpose USES os text driver)

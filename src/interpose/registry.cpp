@@ -2,13 +2,13 @@
 
 #include <dlfcn.h>
 
-#include <cstdio>
 #include <cstring>
 #include <span>
 #include <utility>
 
 #include "driver/api.hpp"
 #include "os/loader.hpp"
+#include "text/notice.hpp"
 
 // The linker defines these around the section that HEADRACE_HOOK fills.
 extern "C" [[gnu::visibility("hidden")]] headrace::interpose::hook* __start_headrace_hooks[];
@@ -58,8 +58,7 @@ void bind_to_driver() {
     bound_state = driver_state::ready;
   } else if (predates_cuda_12(driver::loaded_library()) &&
              bound_state.exchange(driver_state::too_old) == driver_state::unbound) {
-    std::fputs("headrace: this NVIDIA driver is older than CUDA 12; passing every call through\n",
-               stderr);
+    text::verbatim_notice("this NVIDIA driver is older than CUDA 12; passing every call through");
   }
   dlerror();  // symbols that this driver lacks are no error of the program's
 }

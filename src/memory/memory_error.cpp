@@ -1,5 +1,5 @@
-#include <cstdio>
 #include <headrace/memory_error.hpp>
+#include "text/notice.hpp"
 
 namespace headrace::detail {
 
@@ -9,11 +9,11 @@ void print_current_exception() noexcept {
   } catch (const cuda_error& failure) {
     // Static objects are destroyed after the driver has shut down and taken the memory back.
     constexpr int deinitialized = 4;
-    if (failure.code() != deinitialized) std::fprintf(stderr, "headrace: %s\n", failure.what());
+    if (failure.code() != deinitialized) text::verbatim_notice(failure.what());
   } catch (const std::exception& failure) {
-    std::fprintf(stderr, "headrace: %s\n", failure.what());
+    text::verbatim_notice(failure.what());
   } catch (...) {
-    std::fputs("headrace: unknown exception\n", stderr);
+    text::verbatim_notice("unknown exception");
   }
 }
 

@@ -18,7 +18,7 @@
 #include "os/files.hpp"
 #include "record/destination.hpp"
 #include "record/settings.hpp"
-#include "text/printable.hpp"
+#include "text/notice.hpp"
 #include "trace/file.hpp"
 
 namespace headrace::record {
@@ -60,10 +60,6 @@ std::string demangled(const char* name) {
 }
 
 }  // namespace
-
-void warn(const std::string& message) {
-  os::write_without_signals(STDERR_FILENO, "headrace: " + text::printable(message) + "\n");
-}
 
 session& session::get() {
   static auto* const only = new session;
@@ -109,7 +105,8 @@ bool session::create_file() {
     refused = writer_.create(path_);
   }
   if (refused != 0) {
-    warn("cannot write " + path_ + ": " + std::strerror(refused) + "; the program runs unrecorded");
+    text::notice("cannot write " + path_ + ": " + std::strerror(refused) +
+                 "; the program runs unrecorded");
   }
   announce(refused == 0 ? path_ : "");
   return refused == 0;
@@ -137,8 +134,8 @@ void session::describe_process() {
 
 void session::check_writer() {
   if (writer_.failure() == 0 || state_.exchange(state::off) == state::off) return;
-  warn("recording stopped, and the program goes on: cannot write " + path_ + ": " +
-       std::strerror(writer_.failure()));
+  text::notice("recording stopped, and the program goes on: cannot write " + path_ + ": " +
+               std::strerror(writer_.failure()));
 }
 
 void session::write_call(trace::event call, const char* name) {

@@ -67,7 +67,4 @@ class session {
   std::unordered_map<const char*, std::uint32_t> call_names_;
 };
 
-/// One line on standard error, from inside the program.
-void warn(const std::string& message);
-
 }  // namespace headrace::record

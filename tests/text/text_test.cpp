@@ -1,8 +1,13 @@
 #include "text/format.hpp"
 
 #include <gtest/gtest.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
 
 #include "os/units.hpp"
+#include "text/notice.hpp"
 #include "text/printable.hpp"
 
 namespace headrace::text {
@@ -36,6 +41,22 @@ TEST(text, escapes_what_a_terminal_would_act_on) {
   EXPECT_EQ(printable("\xc0\xaf|\xed\xa0\x80"), "\\xc0\\xaf|\\xed\\xa0\\x80");
   EXPECT_EQ(printable("\xf4\x90\x80\x80|\xe2\x80\xa8"), "\\xf4\\x90\\x80\\x80|\\xe2\\x80\\xa8");
   EXPECT_EQ(printable("\xe2\U0001f680\x7f"), "\\xe2\U0001f680\\x7f");
+}
+
+TEST(notice, is_one_safe_line_and_survives_a_closed_pipe) {
+  const auto speak = [] {
+    notice("two\nlines");
+    std::array<int, 2> ends{};
+    if (pipe(ends.data()) != 0) _exit(2);
+    close(ends[0]);
+    dup2(ends[1], STDERR_FILENO);
+    std::signal(SIGPIPE, SIG_DFL);
+    notice("unheard");
+    _exit(0);
+  };
+  EXPECT_EXIT(speak(), ::testing::ExitedWithCode(0),
+              R"(^headrace: two\\x0alines)"
+              "\n$");
 }
 
 }  // namespace headrace::text

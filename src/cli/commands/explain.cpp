@@ -6,7 +6,7 @@
 #include "cli/recording.hpp"
 #include "cli/reporting.hpp"
 #include "record/settings.hpp"
-#include "text/printable.hpp"
+#include "text/notice.hpp"
 
 namespace headrace::cli {
 namespace {
@@ -38,7 +38,7 @@ explain_outcome record_and_report(explain_arguments given) {
   } catch (const std::exception& failure) {
     if (run.process.succeeded()) throw;
     // The program's own failure is the one that its caller must see.
-    std::fprintf(stderr, "headrace: %s\n", text::printable(failure.what()).c_str());
+    text::notice(failure.what());
     return {run.process};
   }
 }

@@ -8,6 +8,7 @@
 #include "record/destination.hpp"
 #include "record/settings.hpp"
 #include "text/format.hpp"
+#include "text/notice.hpp"
 #include "text/printable.hpp"
 
 namespace headrace::cli {
@@ -22,11 +23,10 @@ void say_what_is_next(const record_options& options, const recorded_run& run) {
     const std::filesystem::path as_given = std::filesystem::path(options.output).parent_path();
     for (const auto& trace : run.traces) next.push_back(as_given / trace.filename());
   }
-  const std::string lines =
-      fmt::format("headrace: recorded {}{}. Next:\n  {}\n", text::format_count(run.events, "event"),
+  text::verbatim_notice(
+      fmt::format("recorded {}{}. Next:\n  {}", text::format_count(run.events, "event"),
                   run.traces.size() > 1 ? fmt::format(" from {} processes", run.traces.size()) : "",
-                  text::printable(shell_quoted(next)));
-  std::fputs(lines.c_str(), stderr);
+                  text::printable(shell_quoted(next))));
 }
 
 int run_record(const record_options& options) {

@@ -1,7 +1,6 @@
 #include <memory>
 #include <nlohmann/json.hpp>
 
-#include "accelerate/notice.hpp"
 #include "accelerate/shared_counters.hpp"
 #include "cli/command.hpp"
 #include "cli/json_output.hpp"
@@ -11,6 +10,7 @@
 #include "cli/run_options.hpp"
 #include "cli/run_summary.hpp"
 #include "os/spawn.hpp"
+#include "text/notice.hpp"
 
 namespace headrace::cli {
 namespace {
@@ -69,7 +69,7 @@ accelerate::shared_counters counters_or_bare_start(const run_command& asked,
     return accelerate::shared_counters();
   } catch (const std::system_error& failure) {
     if (asked.json.wanted()) throw;
-    accelerate::notice(std::string("there will be no summary: ") + failure.what());
+    text::notice(std::string("there will be no summary: ") + failure.what());
     os::replace_process(process);
   }
 }
@@ -83,9 +83,9 @@ int run_program(const run_command& asked) {
   done.attach(process);
 
   const auto print_summary = [&] {
-    for (const std::string& line : run_warnings(*done, chosen)) accelerate::notice(line);
+    for (const std::string& line : run_warnings(*done, chosen)) text::notice(line);
     if (asked.quiet) return;
-    for (const std::string& line : run_summary(*done, chosen)) accelerate::notice(line);
+    for (const std::string& line : run_summary(*done, chosen)) text::notice(line);
   };
   const auto as_json = [&](const os::process_result& ended) {
     return run_as_json(asked, ended, *done, run_warnings(*done, chosen));
@@ -102,7 +102,7 @@ int run_program(const run_command& asked) {
     asked.json.write(as_json(ended));
   } catch (const command_error& failure) {
     if (ended.succeeded()) throw;
-    accelerate::notice(failure.what());
+    text::notice(failure.what());
   }
   return pass_on(ended);
 }

@@ -11,12 +11,10 @@
 #include "cli/launch.hpp"
 #include "cli/progress_bar.hpp"
 #include "cli/run_summary.hpp"
+#include "text/notice.hpp"
 
 namespace headrace::cli::compare {
 namespace {
-
-// The preloaded library's own notices, which are not the program's output.
-constexpr std::string_view notice_prefix = "headrace: ";
 
 enum class variant { plain, accelerated };
 
@@ -159,7 +157,7 @@ class trial {
     result_.checks = {
         {exit_status, compare_endings(result_.plain, result_.accelerated)},
         {standard_output, store_.judge(plain.output, accelerated.output)},
-        {standard_error, store_.judge(plain.errors, accelerated.errors, notice_prefix)}};
+        {standard_error, store_.judge(plain.errors, accelerated.errors, text::notice_prefix)}};
     for (std::size_t at = 0; at < plan_.checked_files.size(); ++at) {
       result_.checks.push_back(
           {file, store_.judge(plain.files[at], accelerated.files[at]), plan_.checked_files[at]});

@@ -10,13 +10,13 @@
 #include <utility>
 
 #include "accelerate/last_call.hpp"
-#include "accelerate/notice.hpp"
 #include "cli/command.hpp"
 #include "cli/driver_holder.hpp"
 #include "cli/process/helper.hpp"
 #include "cli/process/process_handle.hpp"
 #include "cli/process/reserved_file.hpp"
 #include "os/spawn.hpp"
+#include "text/notice.hpp"
 
 namespace headrace::cli {
 namespace {
@@ -133,7 +133,7 @@ class watcher {
     try {
       json_->write(after_.json_text(ended));
     } catch (const command_error& failure) {
-      accelerate::notice(failure.what());
+      text::notice(failure.what());
       call_.report_failed = true;
     }
   }
@@ -167,7 +167,7 @@ void become_watched_program(os::process_options process, const aftermath& after)
   } else if (json) {
     return;
   } else {
-    accelerate::notice("there will be no summary: no further process can be started");
+    text::notice("there will be no summary: no further process can be started");
   }
   try {
     os::replace_process(process);
