@@ -1,2 +1,2 @@
-headrace_layer(accelerate USES os text machine policy driver memory copy interpose)
+headrace_layer(accelerate USES os text machine policy driver transfer interpose)
 headrace_preload(accelerate headrace_run)

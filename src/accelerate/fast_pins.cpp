@@ -9,15 +9,15 @@
 #include "accelerate/settings.hpp"
 #include "driver/scopes.hpp"
 #include "machine/thresholds.hpp"
-#include "memory/pinning.hpp"
 #include "os/cgroup.hpp"
 #include "os/threads.hpp"
 #include "policy/referee.hpp"
+#include "transfer/pinning.hpp"
 
 namespace headrace::accelerate {
 namespace {
 
-struct fast_pin : memory::pinned_block {
+struct fast_pin : transfer::pinned_block {
   std::shared_ptr<context_state> owner;
 };
 
@@ -68,10 +68,10 @@ void* pin_fast(const std::shared_ptr<context_state>& context, std::size_t bytes,
   const intervention inside;
   if (!inside) return nullptr;
   fast_pin_table& table = fast_pins();
-  memory::pinned_block block;
+  transfer::pinned_block block;
   const bool has_room =
       table.bytes.fetch_add(bytes) + bytes <= pin_budget() && bytes <= pin_budget();
-  if (has_room) block = memory::pinned_block::try_fast(bytes, flags, memory::on_fork::share);
+  if (has_room) block = transfer::pinned_block::try_fast(bytes, flags, transfer::on_fork::share);
   if (!block) {
     count_passed(technique::fast_pinning,
                  has_room ? policy::reason::unsupported : policy::reason::no_room);
@@ -116,9 +116,9 @@ CUresult allocate_pinned(void** pointer, std::size_t bytes, unsigned flags,
 CUresult register_memory(void* start, std::size_t bytes, unsigned flags,
                          const std::function<CUresult()>& by_driver) try {
   const auto context = context_for_fast_pinning(bytes);
-  if (!context || !memory::gains_from_touching(start, bytes, flags)) return by_driver();
+  if (!context || !transfer::gains_from_touching(start, bytes, flags)) return by_driver();
   const auto ours = [&] {
-    memory::touch_before_registering(start, bytes);
+    transfer::touch_before_registering(start, bytes);
     return std::optional(by_driver());
   };
   return race(registering_referee, context->costs(), bytes, ours, by_driver);

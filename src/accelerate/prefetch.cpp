@@ -12,9 +12,9 @@
 #include "accelerate/activity.hpp"
 #include "accelerate/counters.hpp"
 #include "accelerate/settings.hpp"
+#include "driver/device.hpp"
 #include "driver/pointer.hpp"
 #include "driver/scopes.hpp"
-#include "memory/context.hpp"
 #include "os/threads.hpp"
 
 namespace headrace::accelerate {
@@ -147,7 +147,7 @@ class prefetcher {
     if (room.admitted == 0) room = {};
     if (room.admitted + candidate.bytes > room.ceiling) return false;
     candidate.left_alone =
-        !memory::current_device_has(CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS) ||
+        !driver::current_device_has(CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS) ||
         is_placed_by_program(start, candidate.bytes);
     std::size_t free = 0;
     std::size_t total = 0;

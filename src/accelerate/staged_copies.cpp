@@ -13,8 +13,8 @@
 namespace headrace::accelerate {
 namespace {
 
-using copying::direction;
-using copying::transfer;
+using transfer::copy_job;
+using transfer::direction;
 
 // No real copy comes near this, and below it the sums and products here cannot overflow.
 constexpr std::size_t largest_dimension = std::size_t{1} << 30;
@@ -41,7 +41,7 @@ std::optional<CUresult> stage_rows(const Copy& copy, std::size_t rows, std::size
         first_source_row, first_destination_row}) {
     if (value > largest_dimension) return std::nullopt;
   }
-  if (copy.WidthInBytes * rows < copying::smallest_staged_copy ||
+  if (copy.WidthInBytes * rows < transfer::smallest_staged_copy ||
       copy.srcXInBytes + copy.WidthInBytes > copy.srcPitch ||
       copy.dstXInBytes + copy.WidthInBytes > copy.dstPitch || source_of(copy) == 0 ||
       destination_of(copy) == 0) {
@@ -70,23 +70,23 @@ std::optional<CUresult> stage_rows(const Copy& copy, std::size_t rows, std::size
 
 }  // namespace
 
-std::optional<CUresult> stage(const transfer& work, const copy_order& order) {
+std::optional<CUresult> stage(const copy_job& work, const copy_order& order) {
   const settings& chosen = current_settings();
   if (chosen.no_staged_copies || os::is_forked_child()) return std::nullopt;
   const auto context = find_context(driver::current_context());
-  if (!context || !copying::is_large_pageable_copy(work)) return std::nullopt;
+  if (!context || !transfer::is_large_pageable_copy(work)) return std::nullopt;
   const intervention inside;
   if (!inside) {
     if (driver::any_capture_open()) count_passed(technique::staging, policy::reason::capture);
     return std::nullopt;
   }
   const launch_hold nothing_overtakes(context->handle(), order.stream);
-  const auto [result, passed] = copying::offer_copy(work, order.stream,
-                                                    {.costs = &context->costs(),
-                                                     .most_threads = chosen.copy_threads,
-                                                     .asynchronous = order.asynchronous,
-                                                     .self_check = !chosen.no_self_check,
-                                                     .by_driver = order.by_driver});
+  const auto [result, passed] = transfer::offer_copy(work, order.stream,
+                                                     {.costs = &context->costs(),
+                                                      .most_threads = chosen.copy_threads,
+                                                      .asynchronous = order.asynchronous,
+                                                      .self_check = !chosen.no_self_check,
+                                                      .by_driver = order.by_driver});
   if (passed) {
     count_passed(technique::staging, *passed);
   } else {
@@ -98,8 +98,8 @@ std::optional<CUresult> stage(const transfer& work, const copy_order& order) {
 
 std::optional<CUresult> stage(CUdeviceptr to, CUdeviceptr from, std::size_t bytes,
                               const copy_order& order) {
-  return stage(is_on_device(to) ? transfer::upload(to, driver::pointer_to(from), bytes)
-                                : transfer::download(driver::pointer_to(to), from, bytes),
+  return stage(is_on_device(to) ? copy_job::upload(to, driver::pointer_to(from), bytes)
+                                : copy_job::download(driver::pointer_to(to), from, bytes),
                order);
 }
 

@@ -3,7 +3,7 @@
 // Offers the program's copies to the copy engine. Each returns nothing if the copy is still to be
 // made.
 
-#include "copy/engine/engine.hpp"
+#include "transfer/engine.hpp"
 
 namespace headrace::accelerate {
 
@@ -13,7 +13,7 @@ struct copy_order {
   std::function<CUresult()> by_driver;
 };
 
-std::optional<CUresult> stage(const copying::transfer& work, const copy_order& order);
+std::optional<CUresult> stage(const transfer::copy_job& work, const copy_order& order);
 
 /// For a call that leaves the direction to the pointers.
 std::optional<CUresult> stage(CUdeviceptr to, CUdeviceptr from, std::size_t bytes,

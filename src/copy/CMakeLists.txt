@@ -1,1 +1,1 @@
-headrace_layer(copy USES os machine policy driver memory)
+headrace_layer(copy USES os driver transfer memory)

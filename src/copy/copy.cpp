@@ -1,10 +1,11 @@
-#include "copy/engine/engine.hpp"
 #include "copy/route.hpp"
+#include "driver/device.hpp"
 #include "driver/scopes.hpp"
 #include "memory/capture.hpp"
 #include "memory/context.hpp"
 #include "memory/handles.hpp"
 #include "memory/misuse.hpp"
+#include "transfer/engine.hpp"
 
 namespace headrace {
 
@@ -39,14 +40,14 @@ void copy_bytes(const void* from, void* to, std::size_t bytes, stream_ref stream
   const auto by_driver = [&] {
     return driver::cu().cuMemcpyAsync(address_of(to), address_of(from), bytes, stream.get());
   };
-  copying::copy_outcome outcome;
+  transfer::copy_outcome outcome;
   if (reads_pageable != writes_pageable &&
       (reads_pageable ? target : source).kind == memory_kind::device &&
-      bytes >= copying::smallest_staged_copy) {
-    const auto work = reads_pageable ? copying::transfer::upload(address_of(to), from, bytes)
-                                     : copying::transfer::download(to, address_of(from), bytes);
+      bytes >= transfer::smallest_staged_copy) {
+    const auto work = reads_pageable ? transfer::copy_job::upload(address_of(to), from, bytes)
+                                     : transfer::copy_job::download(to, address_of(from), bytes);
     outcome =
-        copying::offer_copy(work, stream.get(), {.asynchronous = true, .by_driver = by_driver});
+        transfer::offer_copy(work, stream.get(), {.asynchronous = true, .by_driver = by_driver});
     if (outcome.staged()) return;
   }
   driver::check(outcome.result ? *outcome.result : by_driver(), "copying");
@@ -56,7 +57,7 @@ void copy_bytes(const void* from, void* to, std::size_t bytes, stream_ref stream
   const bool may_be_in_use =
       writes_pageable ||
       (reads_pageable && (target.kind != memory_kind::device ||
-                          memory::current_device_has(
+                          driver::current_device_has(
                               CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES)));
   if (may_be_in_use && !memory::is_capturing(stream.get())) memory::wait_for(stream.get());
 }

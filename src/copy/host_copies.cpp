@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cstring>
 
-#include "memory/pinning.hpp"
-#include "os/stream_copy.hpp"
 #include "os/workers.hpp"
+#include "transfer/pinning.hpp"
+#include "transfer/stream_copy.hpp"
 
 namespace headrace::copying {
 
@@ -22,18 +22,18 @@ void copy_on_host(std::span<const copy_request> requests) {
   const auto copy_some = [&](std::size_t first, std::size_t count) {
     for (const auto& [from, to, bytes] : requests.subspan(first, count)) {
       if (bytes >= smallest_streamed) {
-        os::stream_copy(to, from, bytes);
+        transfer::stream_copy(to, from, bytes);
       } else {
         std::memcpy(to, from, bytes);
       }
     }
-    os::finish_stream_copies();
+    transfer::finish_stream_copies();
   };
   const auto wanted = static_cast<int>(std::min(total / bytes_per_thread, most_threads));
   if (wanted < 2) return copy_some(0, requests.size());
   const int threads = std::min(wanted, os::usable_cores());
   os::for_each_piece(requests.size(), divide_up(requests.size() * bytes_per_claim, total), threads,
-                     copy_some, os::cpus_near(memory::current_gpu_node(), threads));
+                     copy_some, os::cpus_near(transfer::current_gpu_node(), threads));
 }
 
 }  // namespace headrace::copying

@@ -1,5 +1,6 @@
 #include "copy/reach.hpp"
 
+#include "driver/device.hpp"
 #include "memory/context.hpp"
 #include "memory/fence.hpp"
 #include "os/units.hpp"
@@ -22,7 +23,7 @@ reach_finder::reach_finder(CUcontext context, CUstream stream, std::size_t copie
     : context_(context),
       device_(memory::device_of(context)),
       pinned_is_direct_(
-          memory::current_device_has(CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM)) {
+          driver::current_device_has(CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM)) {
   // `cuStreamQuery` would overlook the work that a stream waits for through the legacy stream.
   if (copies >= fewest_copies_for_windows && memory::fence::after(stream)->passes_soon()) {
     host_windows_.assign(window_count, ~CUdeviceptr{0});

@@ -39,4 +39,13 @@ device_info describe(CUdevice device) {
   return info;
 }
 
+bool current_device_has(CUdevice_attribute attribute) {
+  CUdevice device = 0;
+  int value = 0;
+  if (cu().cuCtxGetDevice(&device) == CUDA_SUCCESS) {
+    cu().cuDeviceGetAttribute(&value, attribute, device);
+  }
+  return value != 0;
+}
+
 }  // namespace headrace::driver

@@ -27,4 +27,7 @@ struct device_info {
 /// Needs an initialised driver. Throws `cuda_error`.
 device_info describe(CUdevice device);
 
+/// Whether the current context's device has `attribute`.
+bool current_device_has(CUdevice_attribute attribute);
+
 }  // namespace headrace::driver

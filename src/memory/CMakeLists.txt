@@ -1,1 +1,1 @@
-headrace_layer(memory USES os text heap machine driver)
+headrace_layer(memory USES os text heap machine driver transfer)

@@ -70,15 +70,6 @@ std::uint64_t id_of(CUstream stream) {
   return id;
 }
 
-bool current_device_has(CUdevice_attribute attribute) {
-  CUdevice device = 0;
-  int value = 0;
-  if (cu().cuCtxGetDevice(&device) == CUDA_SUCCESS) {
-    cu().cuDeviceGetAttribute(&value, attribute, device);
-  }
-  return value != 0;
-}
-
 void require_stream_in(CUcontext context, CUstream stream, const char* who) {
   if (is_default_stream(stream) || context_of(stream) == context) return;
   throw misuse_error(fmt::format(

@@ -26,9 +26,6 @@ CUcontext context_of(CUstream stream);
 
 std::uint64_t id_of(CUstream stream);
 
-/// Whether the current context's device has `attribute`.
-bool current_device_has(CUdevice_attribute attribute);
-
 /// Throws `misuse_error`, naming `who`, unless `stream` is a default stream or is in `context`.
 void require_stream_in(CUcontext context, CUstream stream, const char* who);
 

@@ -2,6 +2,7 @@
 
 #include <headrace/managed_buffer.hpp>
 
+#include "driver/device.hpp"
 #include "driver/scopes.hpp"
 #include "memory/context.hpp"
 #include "memory/handles.hpp"
@@ -51,7 +52,7 @@ managed_memory::managed_memory(std::size_t bytes, const managed_options& options
   const driver::context_scope scope(context);
   if (!options.oversubscribe) require_free_on_device(bytes);
 
-  const bool concurrent = memory::current_device_has(CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS);
+  const bool concurrent = driver::current_device_has(CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS);
   CUdeviceptr address = 0;
   CUresult result = driver::cu().cuMemAllocManaged(
       &address, bytes, concurrent ? CU_MEM_ATTACH_GLOBAL : CU_MEM_ATTACH_HOST);

@@ -17,10 +17,10 @@
 #include "memory/context.hpp"
 #include "memory/misuse.hpp"
 #include "memory/per_context.hpp"
-#include "memory/pinning.hpp"
 #include "memory/quarantine.hpp"
 #include "os/cgroup.hpp"
 #include "text/format.hpp"
+#include "transfer/pinning.hpp"
 
 namespace headrace {
 
@@ -109,7 +109,7 @@ class pinned_pool::state {
 
  private:
   using blocking = memory::fence::blocking;
-  using slab_map = std::map<std::uint64_t, memory::pinned_block>;
+  using slab_map = std::map<std::uint64_t, transfer::pinned_block>;
   static constexpr std::uint8_t freed = 1;
 
   // A graph may yet be replayed, and nothing will be left to notice when it no longer can.
@@ -150,10 +150,10 @@ class pinned_pool::state {
     const std::size_t step = std::min(heap_.total_bytes() / 8, 64 * mib);
     const std::size_t bytes = std::min(round_up(std::max(size, step), os::mapping_step), room);
     const driver::context_scope scope(context_);
-    memory::pinned_block slab;
+    transfer::pinned_block slab;
     try {
-      slab = memory::pinned_block::allocate(bytes,
-                                            CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP);
+      slab = transfer::pinned_block::allocate(bytes,
+                                              CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP);
     } catch (const cuda_error& failure) {
       if (failure.code() == CUDA_ERROR_OUT_OF_MEMORY) return false;
       throw;

@@ -1,1 +1,1 @@
-headrace_layer(probe USES os text machine driver memory copy)
+headrace_layer(probe USES os text machine driver transfer)

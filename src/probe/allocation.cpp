@@ -1,5 +1,5 @@
-#include "memory/pinning.hpp"
 #include "probe/steps.hpp"
+#include "transfer/pinning.hpp"
 
 namespace headrace::probe {
 
@@ -28,7 +28,7 @@ void measure_pinning(const sampler& clock, std::size_t largest, machine::profile
     return sampler::sample{
         seconds_of(
             [&] { driver::check(driver::cu().cuMemHostAlloc(&block, bytes, 0), "pinning"); }),
-        seconds_of([&] { memory::zero_host_memory(block, bytes); }),
+        seconds_of([&] { transfer::zero_host_memory(block, bytes); }),
         seconds_of([&] { driver::check(driver::cu().cuMemFreeHost(block), "unpinning"); })};
   });
   costs.driver_pin = by_driver[0];
@@ -36,9 +36,9 @@ void measure_pinning(const sampler& clock, std::size_t largest, machine::profile
   costs.driver_unpin = by_driver[2];
 
   const auto fast = clock.curves(2, sizes, [](std::size_t bytes) -> sampler::sample {
-    memory::pinned_block block;
+    transfer::pinned_block block;
     const double pin = seconds_of(
-        [&] { block = memory::pinned_block::try_fast(bytes, 0, memory::on_fork::share); });
+        [&] { block = transfer::pinned_block::try_fast(bytes, 0, transfer::on_fork::share); });
     if (!block) return {};
     return {pin, seconds_of([&] { driver::check(block.release(), "unpinning"); })};
   });

@@ -4,16 +4,16 @@
 #include <headrace/error.hpp>
 #include <utility>
 
-#include "copy/engine/engine.hpp"
-#include "memory/pinning.hpp"
 #include "os/workers.hpp"
 #include "probe/steps.hpp"
+#include "transfer/engine.hpp"
+#include "transfer/pinning.hpp"
 
 namespace headrace::probe {
 namespace {
 
-using copying::direction;
-using copying::transfer;
+using transfer::copy_job;
+using transfer::direction;
 
 // Untouched memory as a large `malloc` gives it, which might instead reuse what was just freed.
 class pageable_memory {
@@ -55,7 +55,7 @@ class cold_memory {
   std::size_t used_ = 0;
 };
 
-sampler::sample time_driver_copy(const transfer& copy) {
+sampler::sample time_driver_copy(const copy_job& copy) {
   return {seconds_of([&] {
     driver::check(copy.way == direction::upload
                       ? driver::cu().cuMemcpyHtoD(copy.device, copy.host, copy.width)
@@ -65,10 +65,10 @@ sampler::sample time_driver_copy(const transfer& copy) {
   })};
 }
 
-sampler::sample time_staged_copy(const transfer& copy, int threads) {
+sampler::sample time_staged_copy(const copy_job& copy, int threads) {
   bool staged = false;
   const double seconds = seconds_of([&] {
-    staged = copying::offer_copy(copy, CU_STREAM_LEGACY, {.most_threads = threads, .always = true})
+    staged = transfer::offer_copy(copy, CU_STREAM_LEGACY, {.most_threads = threads, .always = true})
                  .staged();
     wait_for_device();
   });
@@ -77,9 +77,9 @@ sampler::sample time_staged_copy(const transfer& copy, int threads) {
 
 // The engine starts its threads in its first copy, so what that takes beyond the second counts too.
 // Nothing where the engine does not serve this machine.
-std::optional<double> time_engine_set_up(const transfer& copy, int threads) {
+std::optional<double> time_engine_set_up(const copy_job& copy, int threads) {
   bool ready = threads >= 2;
-  const double prepare = seconds_of([&] { ready = ready && copying::prepare_engine(); });
+  const double prepare = seconds_of([&] { ready = ready && transfer::prepare_engine(); });
   if (!ready) return std::nullopt;
   const auto first = time_staged_copy(copy, threads);
   const auto second = time_staged_copy(copy, threads);
@@ -92,7 +92,7 @@ std::optional<double> time_engine_set_up(const transfer& copy, int threads) {
 void measure_copies(const sampler& clock, std::size_t largest, machine::profile& costs) {
   const device_block device(largest);
   const pageable_memory pageable_store(4 * largest);
-  const auto pinned_store = memory::pinned_block::allocate(largest, 0, memory::on_fork::hide);
+  const auto pinned_store = transfer::pinned_block::allocate(largest, 0, transfer::on_fork::hide);
   cold_memory pageable(pageable_store.data(), pageable_store.size());
   cold_memory pinned(pinned_store.data(), pinned_store.size());
   time_driver_copy({direction::upload, pinned.next(largest), device.address(), largest});
@@ -109,7 +109,7 @@ void measure_copies(const sampler& clock, std::size_t largest, machine::profile&
   for (const direction way : {direction::upload, direction::download}) {
     machine::copy_costs& copies = way == direction::upload ? costs.upload : costs.download;
     const auto copy_with = [&](cold_memory& host, std::size_t bytes) {
-      return transfer{way, host.next(bytes), device.address(), bytes};
+      return copy_job{way, host.next(bytes), device.address(), bytes};
     };
     const auto by_driver = [&](cold_memory& host) {
       return clock.curves(
@@ -130,12 +130,12 @@ void measure_copies(const sampler& clock, std::size_t largest, machine::profile&
     const auto sizes = sizes_up_to(largest, {4 * kib, 2 * mib, 16 * mib, 64 * mib});
     return clock.curves(1, sizes, [&](std::size_t bytes) {
       const pageable_memory untouched(bytes);
-      return time_copy(transfer::download(untouched.data(), device.address(), bytes));
+      return time_copy(copy_job::download(untouched.data(), device.address(), bytes));
     })[0];
   };
   costs.pageable_untouched_download = into_untouched(time_driver_copy);
   if (!set_up) return;
-  costs.staged_untouched_download = into_untouched([&](const transfer& copy) {
+  costs.staged_untouched_download = into_untouched([&](const copy_job& copy) {
     return time_staged_copy(copy, std::max(1, machine::staging_threads(copy.width, costs.cores)));
   });
 }

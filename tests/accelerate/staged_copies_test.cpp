@@ -3,10 +3,10 @@
 #include <random>
 
 #include "accelerate/accelerated.hpp"
-#include "copy/engine/staged_copy.hpp"
 #include "os/cpus.hpp"
 #include "os/files.hpp"
 #include "support/mapped_parts.hpp"
+#include "transfer/staged_copy.hpp"
 
 namespace headrace::testing {
 
@@ -63,14 +63,14 @@ TEST_F(staged, every_flat_call_is_staged_and_exact) {
 
 // Only machines with many cores choose such a plan themselves.
 TEST_F(staged, an_upload_may_go_round_a_part_of_the_ring) {
-  const auto memory = std::make_shared<copying::ring>(std::nullopt);
+  const auto memory = std::make_shared<transfer::ring>(std::nullopt);
   memory->touch(2);
-  const auto work = copying::transfer::upload(device, source.data(), size);
-  copying::staging_plan plan = copying::plan_staging(work, false, 4, 4);
-  if (os::shared_cache_copy() != nullptr) plan.copy = os::shared_cache_copy();
-  const copying::ring::lease through = memory->borrow(4 * mib);
+  const auto work = transfer::copy_job::upload(device, source.data(), size);
+  transfer::staging_plan plan = transfer::plan_staging(work, false, 4, 4);
+  if (transfer::shared_cache_copy() != nullptr) plan.copy = transfer::shared_cache_copy();
+  const transfer::ring::lease through = memory->borrow(4 * mib);
   ASSERT_EQ(through.size(), 4 * mib);
-  ASSERT_CU(copying::staged_copy(work, stream, through, plan, std::nullopt));
+  ASSERT_CU(transfer::staged_copy(work, stream, through, plan, std::nullopt));
 
   byte_vector back(size);
   ASSERT_CU(cu.cuMemcpyDtoH(back.data(), device, size));

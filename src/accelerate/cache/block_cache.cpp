@@ -5,8 +5,8 @@
 #include "accelerate/counters.hpp"
 #include "driver/captures.hpp"
 #include "driver/scopes.hpp"
-#include "memory/pinning.hpp"
 #include "os/threads.hpp"
+#include "transfer/pinning.hpp"
 
 namespace headrace::accelerate {
 namespace {
@@ -46,7 +46,7 @@ std::optional<block> reuse_block(const request& asked) {
     return std::nullopt;
   }
   if (asked.kind == block_kind::pinned && !reused->shares_page()) {
-    memory::zero_host_memory(driver::pointer_to(reused->address), reused->bytes);
+    transfer::zero_host_memory(driver::pointer_to(reused->address), reused->bytes);
   }
   count_reuse(asked.kind);
   locked_ledger()->note_served(reused->address, watch.seconds());

@@ -8,7 +8,7 @@
 namespace headrace::accelerate {
 namespace {
 
-using copying::transfer;
+using transfer::copy_job;
 
 CUdeviceptr as_address(CUdeviceptr address) { return address; }
 CUdeviceptr as_address(const void* pointer) { return driver::address_of(pointer); }
@@ -21,10 +21,10 @@ copy_order order_of(const Call& real, const ByDriver& by_driver, Stream... strea
 }
 
 auto stage_flat(CUdeviceptr to, const void* from, std::size_t bytes, const copy_order& order) {
-  return stage(transfer::upload(to, from, bytes), order);
+  return stage(copy_job::upload(to, from, bytes), order);
 }
 auto stage_flat(void* to, CUdeviceptr from, std::size_t bytes, const copy_order& order) {
-  return stage(transfer::download(to, from, bytes), order);
+  return stage(copy_job::download(to, from, bytes), order);
 }
 auto stage_flat(CUdeviceptr to, CUdeviceptr from, std::size_t bytes, const copy_order& order) {
   return stage(to, from, bytes, order);
@@ -37,7 +37,7 @@ constexpr auto on_flat = [](const auto& real, auto to, auto from, std::size_t by
     return refuse_copy(real.stream(stream...));
   }
   const auto by_driver = [&] { return real(to, from, bytes, stream...); };
-  if (bytes < copying::smallest_staged_copy) return by_driver();
+  if (bytes < transfer::smallest_staged_copy) return by_driver();
   const auto result = stage_flat(to, from, bytes, order_of(real, by_driver, stream...));
   return result ? *result : by_driver();
 };

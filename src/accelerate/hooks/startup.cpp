@@ -11,11 +11,11 @@
 #include "accelerate/fast_pins.hpp"
 #include "accelerate/settings.hpp"
 #include "accelerate/warm_start.hpp"
-#include "copy/engine/rings.hpp"
 #include "driver/scopes.hpp"
 #include "interpose/hook.hpp"
 #include "os/loader.hpp"
 #include "os/threads.hpp"
+#include "transfer/rings.hpp"
 
 namespace headrace::accelerate {
 namespace {
@@ -46,7 +46,7 @@ constexpr auto on_init = [](const auto& real, unsigned flags) {
 void context_coming(CUdevice device) noexcept try {
   if (os::is_forked_child() || current_settings().no_staged_copies || os::usable_cores() < 2)
     return;
-  copying::expect_context_on(device);
+  transfer::expect_context_on(device);
 } catch (const std::exception&) {
   // Ignored: the program's own call reports what is wrong with the device.
 }
@@ -67,7 +67,7 @@ void context_gone(CUcontext context) {
   remove_context(context);
   drop_blocks_of(context);
   drop_dead_fast_pins();
-  copying::forget_dead_contexts();
+  transfer::forget_dead_contexts();
 }
 
 constexpr auto on_retain = [](const auto& real, CUcontext* context, CUdevice device) {

@@ -5,11 +5,11 @@
 #include <functional>
 #include <optional>
 
-#include "copy/engine/transfer.hpp"
 #include "machine/profile.hpp"
 #include "policy/reasons.hpp"
+#include "transfer/copy_job.hpp"
 
-namespace headrace::copying {
+namespace headrace::transfer {
 
 struct engine_options {
   const machine::profile* costs = &machine::typical_profile();
@@ -34,14 +34,14 @@ struct copy_outcome {
 inline constexpr std::size_t smallest_staged_copy = machine::smallest_staged_copy;
 
 /// Whether a copy is of the kind that the engine is for.
-bool is_large_pageable_copy(const transfer& work);
+bool is_large_pageable_copy(const copy_job& work);
 
 /// Offers the engine a copy between pageable memory and the current context's device, in order with
 /// `stream`. A staged copy returns once the bytes have arrived.
-copy_outcome offer_copy(const transfer& work, CUstream stream,
+copy_outcome offer_copy(const copy_job& work, CUstream stream,
                         const engine_options& options) noexcept;
 
 /// Sets the engine up for the current context now, so that no copy has to pay for that.
 bool prepare_engine() noexcept;
 
-}  // namespace headrace::copying
+}  // namespace headrace::transfer

@@ -1,17 +1,17 @@
-#include "copy/engine/engine.hpp"
+#include "transfer/engine.hpp"
 
 #include <algorithm>
 
-#include "copy/engine/rings.hpp"
-#include "copy/engine/staged_copy.hpp"
 #include "driver/event.hpp"
 #include "driver/pointer.hpp"
 #include "driver/scopes.hpp"
 #include "os/threads.hpp"
 #include "os/workers.hpp"
 #include "policy/referee.hpp"
+#include "transfer/rings.hpp"
+#include "transfer/staged_copy.hpp"
 
-namespace headrace::copying {
+namespace headrace::transfer {
 namespace {
 
 using policy::path;
@@ -29,7 +29,7 @@ constexpr std::size_t widest_pitch = std::size_t{1} << 30;
 // For uploads, downloads, and downloads into untouched memory.
 constinit std::array<policy::referee, 3> copy_referees;
 
-bool has_simple_shape(const transfer& work) {
+bool has_simple_shape(const copy_job& work) {
   if (work.rows == 1) return true;
   const auto [narrow, wide] = std::minmax(work.host_pitch, work.device_pitch);
   return narrow >= work.width && wide <= widest_pitch && work.rows <= widest_pitch &&
@@ -37,7 +37,7 @@ bool has_simple_shape(const transfer& work) {
 }
 
 // Only a copy that the driver would accept may be begun, since one that it refuses writes nothing.
-bool joins_pageable_and_own_device(const transfer& work, CUcontext context) {
+bool joins_pageable_and_own_device(const copy_job& work, CUcontext context) {
   using driver::describe_pointer;
   using driver::memory_kind;
   const driver::pointer_info first = describe_pointer(work.device);
@@ -60,7 +60,7 @@ bool is_live_stream_of(CUstream stream, CUcontext context) {
          driver::cu().cuStreamGetCtx(stream, &owner) == CUDA_SUCCESS && owner == context;
 }
 
-bool may_wait(const transfer& work, CUstream stream, bool asynchronous) {
+bool may_wait(const copy_job& work, CUstream stream, bool asynchronous) {
   if (!asynchronous || work.way == direction::download) return true;
   return work.bytes() >= driver_surely_waits ||
          (work.bytes() > driver_buffers && driver::cu().cuStreamQuery(stream) == CUDA_SUCCESS);
@@ -79,7 +79,7 @@ bool wait_for_turn(CUstream stream, bool asynchronous) {
 // One copy, from the offer to the verdict on it.
 class copy_attempt {
  public:
-  copy_attempt(const transfer& work, CUstream stream, const engine_options& options)
+  copy_attempt(const copy_job& work, CUstream stream, const engine_options& options)
       : work_(work),
         stream_(stream),
         options_(options),
@@ -177,7 +177,7 @@ class copy_attempt {
     referee().note(work_.bytes(), taken, seconds, expected.seconds_for(work_.bytes()));
   }
 
-  const transfer& work_;
+  const copy_job& work_;
   CUstream stream_;
   const engine_options& options_;
   const bool checks_;
@@ -187,13 +187,13 @@ class copy_attempt {
 
 }  // namespace
 
-bool is_large_pageable_copy(const transfer& work) {
+bool is_large_pageable_copy(const copy_job& work) {
   return work.host != nullptr && work.bytes() >= smallest_staged_copy &&
          driver::describe_pointer(work.host).kind == driver::memory_kind::pageable &&
          driver::describe_pointer(work.device).kind == driver::memory_kind::device;
 }
 
-copy_outcome offer_copy(const transfer& work, CUstream stream,
+copy_outcome offer_copy(const copy_job& work, CUstream stream,
                         const engine_options& options) noexcept try {
   if (os::is_forked_child() || driver::current_context() == nullptr)
     return {.passed = reason::unsupported};
@@ -214,4 +214,4 @@ bool prepare_engine() noexcept try {
   return false;
 }
 
-}  // namespace headrace::copying
+}  // namespace headrace::transfer

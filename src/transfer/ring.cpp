@@ -1,4 +1,4 @@
-#include "copy/engine/ring.hpp"
+#include "transfer/ring.hpp"
 
 #include <algorithm>
 #include <cassert>
@@ -7,7 +7,7 @@
 #include "os/threads.hpp"
 #include "os/workers.hpp"
 
-namespace headrace::copying {
+namespace headrace::transfer {
 namespace {
 
 // Short copies could do with one part, and pin a further one for the rotation only this often.
@@ -129,7 +129,7 @@ ring::lease ring::borrow(std::size_t bytes) {
   for (std::size_t i = 0; i < loan.count_; ++i) {
     part& lent = parts_[loan.parts_[i]];
     if (lent.pinned) continue;
-    lent.pinned = memory::pinned_block::try_register(std::move(lent.mapping), part_bytes, 0);
+    lent.pinned = pinned_block::try_register(std::move(lent.mapping), part_bytes, 0);
     if (!lent.pinned) return {};
     const auto id = driver::describe_pointer(lent.pinned.data()).buffer_id;
     const std::lock_guard noting(mutex_);
@@ -146,4 +146,4 @@ bool ring::is_alive() const {
   return address == 0 || driver::describe_pointer(address).buffer_id == id;
 }
 
-}  // namespace headrace::copying
+}  // namespace headrace::transfer

@@ -1,11 +1,11 @@
-#include "os/stream_copy.hpp"
+#include "transfer/stream_copy.hpp"
 
 #include <gtest/gtest.h>
 
 #include <cstring>
 #include <numeric>
 
-namespace headrace::os {
+namespace headrace::transfer {
 
 TEST(stream_copy, every_form_equals_memcpy_at_any_alignment) {
   std::vector<unsigned char> source(10'000);
@@ -26,4 +26,4 @@ TEST(stream_copy, every_form_equals_memcpy_at_any_alignment) {
   }
 }
 
-}  // namespace headrace::os
+}  // namespace headrace::transfer

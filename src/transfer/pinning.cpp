@@ -1,4 +1,4 @@
-#include "memory/pinning.hpp"
+#include "transfer/pinning.hpp"
 
 #include <algorithm>
 #include <array>
@@ -11,7 +11,7 @@
 #include "os/threads.hpp"
 #include "os/workers.hpp"
 
-namespace headrace::memory {
+namespace headrace::transfer {
 namespace {
 
 // Memory bandwidth is used up by about this many.
@@ -174,4 +174,4 @@ void zero_host_memory(void* start, std::size_t bytes) {
   os::for_each_piece(bytes, mib, touching_threads(), zero);
 }
 
-}  // namespace headrace::memory
+}  // namespace headrace::transfer

@@ -5,12 +5,12 @@
 #include "driver/abi.hpp"
 #include "machine/thresholds.hpp"
 
-namespace headrace::copying {
+namespace headrace::transfer {
 
 using machine::direction;
 
 /// A copy between host and device memory: `rows` rows of `width` bytes, a pitch apart on each side.
-struct transfer {
+struct copy_job {
   direction way = direction::upload;
   std::byte* host = nullptr;  ///< only read by an upload
   CUdeviceptr device = 0;
@@ -19,10 +19,10 @@ struct transfer {
   std::size_t host_pitch = width;
   std::size_t device_pitch = width;
 
-  static transfer upload(CUdeviceptr to, const void* from, std::size_t bytes) {
+  static copy_job upload(CUdeviceptr to, const void* from, std::size_t bytes) {
     return {direction::upload, static_cast<std::byte*>(const_cast<void*>(from)), to, bytes};
   }
-  static transfer download(void* to, CUdeviceptr from, std::size_t bytes) {
+  static copy_job download(void* to, CUdeviceptr from, std::size_t bytes) {
     return {direction::download, static_cast<std::byte*>(to), from, bytes};
   }
 
@@ -31,4 +31,4 @@ struct transfer {
   [[nodiscard]] std::size_t device_extent() const { return (rows - 1) * device_pitch + width; }
 };
 
-}  // namespace headrace::copying
+}  // namespace headrace::transfer

@@ -1,4 +1,4 @@
-#include "copy/engine/rings.hpp"
+#include "transfer/rings.hpp"
 
 #include <algorithm>
 
@@ -6,7 +6,7 @@
 #include "driver/scopes.hpp"
 #include "os/threads.hpp"
 
-namespace headrace::copying {
+namespace headrace::transfer {
 namespace {
 
 // Enough for a first copy of any size, and little enough for a process that never makes one.
@@ -106,4 +106,4 @@ void forget_dead_contexts() noexcept try {
   // Ignored: the memory goes at the next attempt.
 }
 
-}  // namespace headrace::copying
+}  // namespace headrace::transfer

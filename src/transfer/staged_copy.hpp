@@ -11,24 +11,24 @@
 
 #include <cstdint>
 
-#include "copy/engine/ring.hpp"
-#include "copy/engine/transfer.hpp"
-#include "os/stream_copy.hpp"
+#include "transfer/copy_job.hpp"
+#include "transfer/ring.hpp"
+#include "transfer/stream_copy.hpp"
 
-namespace headrace::copying {
+namespace headrace::transfer {
 
 struct staging_plan {
   int threads = 1;                   ///< the caller's included
   int cores = 1;                     ///< for all copies together
   std::size_t piece_bytes = 0;       ///< what a thread copies at a time; divides a part of the ring
   std::size_t lap_bytes = SIZE_MAX;  ///< the most of the ring to use
-  os::copy_function copy = nullptr;
+  copy_function copy = nullptr;
 };
 
-staging_plan plan_staging(const transfer& work, bool untouched, int threads, int cores);
+staging_plan plan_staging(const copy_job& work, bool untouched, int threads, int cores);
 
 /// Does the whole transfer and waits for it. The stream must have reached it already.
-CUresult staged_copy(const transfer& work, CUstream stream, const ring::lease& through,
+CUresult staged_copy(const copy_job& work, CUstream stream, const ring::lease& through,
                      const staging_plan& plan, const std::optional<os::numa_node>& node);
 
-}  // namespace headrace::copying
+}  // namespace headrace::transfer

@@ -1,4 +1,4 @@
-#include "copy/engine/staged_copy.hpp"
+#include "transfer/staged_copy.hpp"
 
 #include <algorithm>
 #include <atomic>
@@ -7,12 +7,12 @@
 #include <cstring>
 #include <vector>
 
-#include "copy/engine/rows.hpp"
 #include "driver/event.hpp"
 #include "os/threads.hpp"
 #include "os/workers.hpp"
+#include "transfer/rows.hpp"
 
-namespace headrace::copying {
+namespace headrace::transfer {
 namespace {
 
 // With more, the threads' own caches would hold most of the ring.
@@ -36,7 +36,7 @@ void cached_copy(void* to, const void* from, std::size_t bytes) { std::memcpy(to
 // copied, then issued, then landed; a download's is issued, landed, then copied.
 class staging_job {
  public:
-  staging_job(const transfer& work, CUstream stream, const ring::lease& through,
+  staging_job(const copy_job& work, CUstream stream, const ring::lease& through,
               const staging_plan& plan)
       : work_(work),
         stream_(stream),
@@ -85,7 +85,7 @@ class staging_job {
     const std::size_t offset = piece * plan_.piece_bytes;
     const std::size_t bytes = bytes_in(piece, 1);
     copy_host_range(work_, offset, bytes, slot_of(piece), plan_.copy);
-    os::finish_stream_copies();
+    finish_stream_copies();
     copied_in_slot_[piece % slots_].store(piece + 1, std::memory_order_release);
     return true;
   }
@@ -164,7 +164,7 @@ class staging_job {
     return true;
   }
 
-  const transfer& work_;
+  const copy_job& work_;
   CUstream stream_;
   const ring::lease& ring_;
   const staging_plan& plan_;
@@ -192,17 +192,17 @@ class staging_job {
 
 }  // namespace
 
-staging_plan plan_staging(const transfer& work, bool untouched, int threads, int cores) {
+staging_plan plan_staging(const copy_job& work, bool untouched, int threads, int cores) {
   staging_plan plan{.threads = std::min(threads, ample_threads),
                     .cores = cores,
                     .piece_bytes = work.bytes() <= 16 * mib ? 64 * kib : 128 * kib,
-                    .copy = os::stream_copy};
+                    .copy = stream_copy};
   const bool large = work.bytes() >= 64 * mib;
   if (work.way == direction::upload) {
     // Read back from memory, a long upload stays under 80% of the link's speed. The way through
     // the cache reaches 95%, but each thread is half as fast.
-    if (large && threads >= ample_threads && os::shared_cache_copy() != nullptr) {
-      plan.copy = os::shared_cache_copy();
+    if (large && threads >= ample_threads && shared_cache_copy() != nullptr) {
+      plan.copy = shared_cache_copy();
       plan.threads = threads;
       plan.lap_bytes = 16 * mib;  // the first lap has to fetch the ring into the cache
     }
@@ -216,7 +216,7 @@ staging_plan plan_staging(const transfer& work, bool untouched, int threads, int
   return plan;
 }
 
-CUresult staged_copy(const transfer& work, CUstream stream, const ring::lease& through,
+CUresult staged_copy(const copy_job& work, CUstream stream, const ring::lease& through,
                      const staging_plan& plan, const std::optional<os::numa_node>& node) {
   staging_job job(work, stream, through, plan);
   job.begin();
@@ -228,4 +228,4 @@ CUresult staged_copy(const transfer& work, CUstream stream, const ring::lease& t
   return job.result();
 }
 
-}  // namespace headrace::copying
+}  // namespace headrace::transfer

@@ -1,4 +1,4 @@
-#include "os/stream_copy.hpp"
+#include "transfer/stream_copy.hpp"
 
 #include <algorithm>
 #include <cstdint>
@@ -11,7 +11,7 @@
 #include <sys/auxv.h>
 #endif
 
-namespace headrace::os {
+namespace headrace::transfer {
 namespace {
 
 constexpr std::size_t cache_line = 64;
@@ -140,4 +140,4 @@ void finish_stream_copies() {
 #endif
 }
 
-}  // namespace headrace::os
+}  // namespace headrace::transfer

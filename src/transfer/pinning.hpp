@@ -14,7 +14,7 @@
 #include "os/mapping.hpp"
 #include "os/numa.hpp"
 
-namespace headrace::memory {
+namespace headrace::transfer {
 
 using os::on_fork;
 
@@ -74,4 +74,4 @@ std::optional<os::numa_node> current_gpu_node();
 /// `memset` to zero, on several threads if the range is large.
 void zero_host_memory(void* start, std::size_t bytes);
 
-}  // namespace headrace::memory
+}  // namespace headrace::transfer

@@ -1,10 +1,10 @@
-#include "copy/engine/rows.hpp"
+#include "transfer/rows.hpp"
 
 #include <algorithm>
 
 #include "driver/api.hpp"
 
-namespace headrace::copying {
+namespace headrace::transfer {
 namespace {
 
 CUresult enqueue_flat(direction way, CUdeviceptr device, std::byte* staged, std::size_t bytes,
@@ -13,7 +13,7 @@ CUresult enqueue_flat(direction way, CUdeviceptr device, std::byte* staged, std:
                                   : driver::cu().cuMemcpyDtoHAsync(staged, device, bytes, stream);
 }
 
-CUresult enqueue_rows(const transfer& work, CUdeviceptr device, std::byte* staged, std::size_t rows,
+CUresult enqueue_rows(const copy_job& work, CUdeviceptr device, std::byte* staged, std::size_t rows,
                       CUstream stream) {
   const bool up = work.way == direction::upload;
   CUDA_MEMCPY2D copy{};
@@ -30,8 +30,8 @@ CUresult enqueue_rows(const transfer& work, CUdeviceptr device, std::byte* stage
 
 }  // namespace
 
-void copy_host_range(const transfer& work, std::size_t offset, std::size_t bytes, std::byte* staged,
-                     os::copy_function copy) {
+void copy_host_range(const copy_job& work, std::size_t offset, std::size_t bytes, std::byte* staged,
+                     copy_function copy) {
   const std::size_t width = work.host_pitch == work.width ? work.bytes() : work.width;
   std::byte* row = work.host + offset / width * work.host_pitch;
   for (std::size_t column = offset % width; bytes > 0; column = 0, row += work.host_pitch) {
@@ -46,7 +46,7 @@ void copy_host_range(const transfer& work, std::size_t offset, std::size_t bytes
   }
 }
 
-CUresult enqueue_device_range(const transfer& work, std::size_t offset, std::size_t bytes,
+CUresult enqueue_device_range(const copy_job& work, std::size_t offset, std::size_t bytes,
                               std::byte* staged, CUstream stream) {
   if (work.device_pitch == work.width) {
     return enqueue_flat(work.way, work.device + offset, staged, bytes, stream);
@@ -67,4 +67,4 @@ CUresult enqueue_device_range(const transfer& work, std::size_t offset, std::siz
   return result;
 }
 
-}  // namespace headrace::copying
+}  // namespace headrace::transfer

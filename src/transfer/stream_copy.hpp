@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <vector>
 
-namespace headrace::os {
+namespace headrace::transfer {
 
 using copy_function = void (*)(void* to, const void* from, std::size_t bytes);
 
@@ -21,4 +21,4 @@ void finish_stream_copies();
 /// Each form of `stream_copy` that this CPU can run; the first is the one in use.
 std::vector<copy_function> stream_copy_forms();
 
-}  // namespace headrace::os
+}  // namespace headrace::transfer

@@ -8,9 +8,9 @@
 #include <optional>
 #include <vector>
 
-#include "memory/pinning.hpp"
+#include "transfer/pinning.hpp"
 
-namespace headrace::copying {
+namespace headrace::transfer {
 
 /// A context's pinned staging memory, in parts that copies borrow.
 ///
@@ -68,7 +68,7 @@ class ring : public std::enable_shared_from_this<ring> {
     state now = state::absent;
     std::uint64_t last_lent = 0;
     os::huge_mapping mapping;
-    memory::pinned_block pinned;
+    pinned_block pinned;
   };
 
   void touch_part(part& made);
@@ -89,4 +89,4 @@ class ring : public std::enable_shared_from_this<ring> {
   unsigned long long witness_id_ = 0;
 };
 
-}  // namespace headrace::copying
+}  // namespace headrace::transfer

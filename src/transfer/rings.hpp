@@ -4,9 +4,9 @@
 
 #include <memory>
 
-#include "copy/engine/ring.hpp"
+#include "transfer/ring.hpp"
 
-namespace headrace::copying {
+namespace headrace::transfer {
 
 /// Begins a ring for the next context on this device, unless the device has one. Making a context
 /// takes far longer than this does.
@@ -21,4 +21,4 @@ void give_up_current_ring();
 /// Frees the staging memory of contexts that have been reset or destroyed.
 void forget_dead_contexts() noexcept;
 
-}  // namespace headrace::copying
+}  // namespace headrace::transfer

@@ -1,0 +1,1 @@
+headrace_layer(transfer USES os machine policy driver)

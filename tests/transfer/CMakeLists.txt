@@ -1,0 +1,1 @@
+headrace_tests(transfer LINKS headrace_transfer)
