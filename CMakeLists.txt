@@ -22,7 +22,7 @@ include(cmake/toolchain.cmake)
 include(cmake/layers.cmake)
 
 # A layer may use only those before it.
-set(HEADRACE_LIBRARY_LAYERS os text heap machine policy driver transfer memory copy)
+set(HEADRACE_LIBRARY_LAYERS os text machine policy driver transfer library)
 set(HEADRACE_PROGRAM_LAYERS trace probe interpose accelerate record import symbols analysis report
     cli)
 foreach(layer IN LISTS HEADRACE_LIBRARY_LAYERS)

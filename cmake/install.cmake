@@ -54,7 +54,7 @@ if(SKBUILD AND HEADRACE_BUILD_PYTHON)
   install(TARGETS headrace_python DESTINATION headrace COMPONENT wheel EXCLUDE_FROM_ALL)
 endif()
 
-install(TARGETS headrace_library EXPORT headrace ARCHIVE COMPONENT library
+install(TARGETS headrace_archive EXPORT headrace ARCHIVE COMPONENT library
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/headrace TYPE INCLUDE COMPONENT library)
 foreach(component IN ITEMS program library)

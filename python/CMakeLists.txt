@@ -7,7 +7,7 @@ set(exports ${CMAKE_CURRENT_SOURCE_DIR}/native/exports.map)
 set_target_properties(headrace_python PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package}
                                                  LINK_DEPENDS ${exports})
 target_include_directories(headrace_python PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(headrace_python PRIVATE headrace_copy)
+target_link_libraries(headrace_python PRIVATE headrace_library)
 # It brings its own C++ runtime, but shares the unwinder, which PyTorch's exceptions need.
 target_link_options(headrace_python PRIVATE -static-libstdc++ LINKER:-Bsymbolic
                     LINKER:-z,nodelete,-z,defs "LINKER:--version-script=${exports}")

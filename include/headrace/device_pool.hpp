@@ -9,7 +9,7 @@
 
 namespace headrace {
 
-namespace memory {
+namespace library {
 class pool_core;
 }
 
@@ -100,7 +100,7 @@ class device_pool {
   [[nodiscard]] pool_backing backing() const noexcept;
 
  private:
-  std::unique_ptr<memory::pool_core> core_;
+  std::unique_ptr<library::pool_core> core_;
 };
 
 /// The pool that the typed owners use unless given another. It is made on first use, with default

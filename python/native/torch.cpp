@@ -7,7 +7,7 @@
 
 #include "driver/pointer.hpp"
 #include "driver/scopes.hpp"
-#include "memory/context.hpp"
+#include "library/context.hpp"
 #include "native/hooks.hpp"
 #include "native/pools.hpp"
 #include "native/torch_errors.hpp"
@@ -73,7 +73,7 @@ void headrace_torch_record_stream(void* block, CUstream stream) {
     python::mark_if_ours(pool, block, stream);
     if (stream != nullptr) return;
     // Every device's default stream is null, so this may be that of the block's device too.
-    const driver::context_scope scope(memory::context_for(device));
+    const driver::context_scope scope(library::context_for(device));
     python::mark_if_ours(pool, block, stream);
   });
 }
@@ -93,7 +93,7 @@ void headrace_torch_set_memory_fraction(double fraction, int device) {
   using namespace headrace;
   python::for_torch([&] {
     std::size_t total = 0;
-    driver::check(driver::cu().cuDeviceTotalMem(&total, memory::device_for(device)),
+    driver::check(driver::cu().cuDeviceTotalMem(&total, library::device_for(device)),
                   "reading the size of the device's memory");
     const auto limit = static_cast<std::size_t>(fraction * static_cast<double>(total));
     if (!python::set_limit(device, std::max<std::size_t>(limit, 1))) {  // 0 would be no limit

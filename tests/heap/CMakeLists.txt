@@ -1,1 +1,1 @@
-headrace_tests(heap LINKS headrace_heap)
+headrace_tests(heap LINKS headrace_library)

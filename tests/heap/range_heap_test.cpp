@@ -1,4 +1,4 @@
-#include "heap/range_heap.hpp"
+#include "library/heap/range_heap.hpp"
 
 #include <gtest/gtest.h>
 

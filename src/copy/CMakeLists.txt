@@ -1,1 +1,0 @@
-headrace_layer(copy USES os driver transfer memory)

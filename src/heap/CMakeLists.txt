@@ -1,1 +1,0 @@
-headrace_layer(heap USES os)

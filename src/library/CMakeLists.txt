@@ -1,0 +1,1 @@
+headrace_layer(library USES os text machine driver transfer)

@@ -1,1 +1,0 @@
-headrace_layer(memory USES os text heap machine driver transfer)
