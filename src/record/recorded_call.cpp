@@ -4,9 +4,9 @@
 
 #include "driver/api.hpp"
 #include "driver/captures.hpp"
-#include "record/gpu_activity.hpp"
+#include "record/cupti/gpu_activity.hpp"
 #include "record/session.hpp"
-#include "record/stacks.hpp"
+#include "record/stacks/stacks.hpp"
 #include "record/thread.hpp"
 
 namespace headrace::record {

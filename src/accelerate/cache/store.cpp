@@ -3,7 +3,7 @@
 #include <cassert>
 
 #include "accelerate/cache/block_cache.hpp"
-#include "accelerate/fast_pins.hpp"
+#include "accelerate/pinning/fast_pins.hpp"
 #include "accelerate/settings.hpp"
 #include "driver/pointer.hpp"
 #include "driver/scopes.hpp"

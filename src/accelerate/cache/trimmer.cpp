@@ -8,7 +8,7 @@
 #include "accelerate/activity.hpp"
 #include "accelerate/cache/block_cache.hpp"
 #include "accelerate/cache/store.hpp"
-#include "accelerate/fast_pins.hpp"
+#include "accelerate/pinning/fast_pins.hpp"
 #include "driver/captures.hpp"
 #include "driver/scopes.hpp"
 #include "os/threads.hpp"

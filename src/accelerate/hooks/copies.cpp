@@ -2,7 +2,7 @@
 
 #include "accelerate/cache/disguise.hpp"
 #include "accelerate/counters.hpp"
-#include "accelerate/staged_copies.hpp"
+#include "accelerate/staging/staged_copies.hpp"
 #include "interpose/hook.hpp"
 
 namespace headrace::accelerate {

@@ -4,7 +4,7 @@
 #include "accelerate/cache/disguise.hpp"
 #include "accelerate/cache/zeroing.hpp"
 #include "accelerate/launch_hold.hpp"
-#include "accelerate/prefetch.hpp"
+#include "accelerate/prefetch/prefetch.hpp"
 #include "driver/scopes.hpp"
 #include "interpose/capture_hooks.hpp"
 #include "interpose/hook.hpp"

@@ -6,7 +6,7 @@
 #include "driver/pointer.hpp"
 #include "driver/scopes.hpp"
 #include "interpose/hook.hpp"
-#include "record/gpu_activity.hpp"
+#include "record/cupti/gpu_activity.hpp"
 #include "record/managed_blocks.hpp"
 #include "record/pools.hpp"
 #include "record/recorded_call.hpp"

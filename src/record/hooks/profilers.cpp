@@ -7,8 +7,8 @@
 
 #include "interpose/hook.hpp"
 #include "os/loader.hpp"
-#include "record/gpu_activity.hpp"
-#include "record/modules.hpp"
+#include "record/cupti/gpu_activity.hpp"
+#include "record/stacks/modules.hpp"
 
 namespace headrace::record {
 

@@ -1,4 +1,4 @@
-#include "record/cupti_library.hpp"
+#include "record/cupti/library.hpp"
 
 #include <dlfcn.h>
 
@@ -8,7 +8,7 @@
 
 #include "driver/api.hpp"
 #include "os/loader.hpp"
-#include "record/modules.hpp"
+#include "record/stacks/modules.hpp"
 
 namespace headrace::record {
 namespace {

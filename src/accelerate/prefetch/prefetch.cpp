@@ -1,4 +1,4 @@
-#include "accelerate/prefetch.hpp"
+#include "accelerate/prefetch/prefetch.hpp"
 
 #include <sys/resource.h>
 

@@ -7,7 +7,7 @@
 // return address; and so on outwards. A match is therefore the same stack, at a few nanoseconds a
 // frame. Where return addresses have no fixed place, as on AArch64, every call unwinds.
 
-#include "record/stacks.hpp"
+#include "record/stacks/stacks.hpp"
 
 #include <unwind.h>
 
@@ -17,8 +17,8 @@
 #include <string>
 #include <vector>
 
-#include "record/modules.hpp"
 #include "record/session.hpp"
+#include "record/stacks/modules.hpp"
 #include "record/thread.hpp"
 
 namespace headrace::record {

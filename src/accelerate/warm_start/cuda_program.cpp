@@ -1,4 +1,4 @@
-#include "accelerate/cuda_program.hpp"
+#include "accelerate/warm_start/cuda_program.hpp"
 
 #include <fcntl.h>
 #include <link.h>

@@ -1,4 +1,4 @@
-#include "accelerate/warm_start.hpp"
+#include "accelerate/warm_start/warm_start.hpp"
 
 #include <fmt/format.h>
 #include <pthread.h>
@@ -10,9 +10,9 @@
 #include <thread>
 
 #include "accelerate/counters.hpp"
-#include "accelerate/cuda_program.hpp"
 #include "accelerate/exit_order.hpp"
 #include "accelerate/settings.hpp"
+#include "accelerate/warm_start/cuda_program.hpp"
 #include "driver/api.hpp"
 #include "os/environment.hpp"
 #include "os/threads.hpp"

@@ -1,7 +1,7 @@
 // Each CUPTI release adds to the end of its records. The fields read here are those of CUDA 12.0,
 // which every version up to 13.5 keeps in place.
 
-#include "record/cupti_records.hpp"
+#include "record/cupti/records.hpp"
 
 #include "record/session.hpp"
 

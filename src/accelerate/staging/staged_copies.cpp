@@ -1,4 +1,4 @@
-#include "accelerate/staged_copies.hpp"
+#include "accelerate/staging/staged_copies.hpp"
 
 #include "accelerate/activity.hpp"
 #include "accelerate/contexts.hpp"

@@ -1,4 +1,4 @@
-#include "record/modules.hpp"
+#include "record/stacks/modules.hpp"
 
 #include <dlfcn.h>
 #include <link.h>

@@ -1,4 +1,4 @@
-#include "accelerate/fast_pins.hpp"
+#include "accelerate/pinning/fast_pins.hpp"
 
 #include <map>
 #include <mutex>

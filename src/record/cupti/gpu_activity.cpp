@@ -1,4 +1,4 @@
-#include "record/gpu_activity.hpp"
+#include "record/cupti/gpu_activity.hpp"
 
 #include <atomic>
 #include <cstdlib>
@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "os/units.hpp"
-#include "record/cupti_library.hpp"
-#include "record/cupti_records.hpp"
+#include "record/cupti/library.hpp"
+#include "record/cupti/records.hpp"
 #include "record/recorded_call.hpp"
 #include "record/session.hpp"
 #include "record/settings.hpp"
