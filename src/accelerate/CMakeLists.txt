@@ -1,2 +1,2 @@
-headrace_layer(accelerate USES os text machine policy driver transfer interpose)
+headrace_layer(accelerate USES os text machine policy driver transfer control interpose)
 headrace_preload(accelerate headrace_run)

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "accelerate/activity.hpp"
-#include "accelerate/counters.hpp"
+#include "accelerate/counting.hpp"
 #include "driver/api.hpp"
 #include "driver/captures.hpp"
 #include "driver/event.hpp"
@@ -28,7 +28,7 @@ context_list& known_contexts() {
 machine::profile costs_of(const driver::device_info& device) {
   machine::found_profile found = machine::find_profile(device.name, driver::cu().version);
   if (!found.problem.empty()) text::notice(found.problem + "; assuming typical costs");
-  if (found.costs.measured) tally().used_profile = true;
+  if (found.costs.measured) totals().used_profile = true;
   return std::move(found.costs);
 }
 

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "accelerate/settings.hpp"
 #include "cli/command.hpp"
+#include "policy/settings.hpp"
 
 namespace headrace::cli {
 namespace {
@@ -75,7 +75,7 @@ std::string roff_text(std::string_view text) {
 std::string variable_of(const CLI::Option& option) {
   if (!option.get_envname().empty()) return option.get_envname();
   // These are read by the preloaded library, so the parser does not know their variables.
-  for (const accelerate::setting& each : accelerate::all_settings()) {
+  for (const policy::setting& each : policy::all_settings()) {
     if (option.check_lname(each.flag)) return each.variable;
   }
   return "";

@@ -12,12 +12,12 @@
 #include "cli/command.hpp"
 #include "cli/launch.hpp"
 #include "cli/process/stand_in.hpp"
+#include "control/record_variables.hpp"
 #include "os/files.hpp"
 #include "os/temporary_file.hpp"
-#include "record/destination.hpp"
-#include "record/settings.hpp"
 #include "symbols/resolve.hpp"
 #include "text/notice.hpp"
+#include "trace/destination.hpp"
 #include "trace/sealing.hpp"
 
 namespace headrace::cli {
@@ -28,7 +28,7 @@ namespace {
 }
 
 // Before the program starts, so that a long run is not lost to a mistyped path.
-void make_room(const record::destination& place, bool force) {
+void make_room(const trace::destination& place, bool force) {
   std::error_code failure;
   if (place.is_folder()) std::filesystem::create_directories(place.folder(), failure);
   if (failure) refuse_output(place.text(), failure.message());
@@ -92,25 +92,25 @@ void add_record_options(CLI::App& app, record_options& options) {
   app.add_option("--cupti", options.cupti,
                  "The CUPTI library, which shows the GPU's side of the run, or `off`")
       ->type_name("FILE")
-      ->envname(record::variable::cupti);
+      ->envname(control::record_variable::cupti);
   app.add_flag("--no-stacks", options.no_stacks, "Take no call stacks, and so name no lines")
-      ->envname(record::variable::no_stacks);
+      ->envname(control::record_variable::no_stacks);
 }
 
 recorded_run record_program(const record_options& options,
                             const std::vector<std::string>& later_files) {
-  const record::destination place(options.output, record::job_rank::of_this_process());
+  const trace::destination place(options.output, trace::job_rank::of_this_process());
   os::process_options process{.command = options.command};
   preload(process, "libheadrace_record.so");
-  process.environment[record::variable::output] = place.text();
-  process.environment[record::variable::cupti] = cupti_choice(options.cupti);
-  process.environment[record::variable::no_stacks] = options.no_stacks ? "1" : "0";
+  process.environment[control::record_variable::output] = place.text();
+  process.environment[control::record_variable::cupti] = cupti_choice(options.cupti);
+  process.environment[control::record_variable::no_stacks] = options.no_stacks ? "1" : "0";
   make_room(place, options.force);
 
   const scratch_folder scratch;
   const std::string list = scratch.path().empty() ? "" : scratch.path() / "traces";
   std::ofstream(list).close();
-  process.environment[record::variable::trace_list] = list;
+  process.environment[control::record_variable::trace_list] = list;
 
   recorded_run run{stand_in_for(process, later_files)};
   const std::string announced = os::read_file(list).value_or("");

@@ -12,8 +12,8 @@
 namespace headrace::cli {
 namespace {
 
-using accelerate::setting;
-using accelerate::settings;
+using policy::setting;
+using policy::settings;
 
 constexpr const char* run_library = "libheadrace_run.so";
 
@@ -25,7 +25,7 @@ bool is_of_type(const setting& which) {
 }  // namespace
 
 void run_options::declare(CLI::App& options) {
-  for (const setting& each : accelerate::all_settings()) {
+  for (const setting& each : policy::all_settings()) {
     const std::string flag = std::string("--") + each.flag;
     if (is_of_type<bool>(each)) {
       options.add_flag_callback(flag, [this, &each] { given_[each.variable] = "1"; }, each.help);
@@ -51,7 +51,7 @@ void run_options::declare(CLI::App& options) {
 
 settings run_options::resolve() const {
   settings chosen;
-  for (const setting& each : accelerate::all_settings()) {
+  for (const setting& each : policy::all_settings()) {
     const auto flag = given_.find(each.variable);
     const bool by_flag = flag != given_.end();
     const char* text = by_flag ? flag->second.c_str() : std::getenv(each.variable);
@@ -86,7 +86,7 @@ os::process_result run_options::launch(const os::process_options& process) const
 }
 
 void run_options::observe_only(os::process_options& process) {
-  for (const setting& each : accelerate::all_settings()) {
+  for (const setting& each : policy::all_settings()) {
     const bool off_switch = std::string_view(each.flag).starts_with("no-");
     process.environment[each.variable] =
         off_switch ? std::optional<std::string>("1") : std::nullopt;
@@ -96,7 +96,7 @@ void run_options::observe_only(os::process_options& process) {
 
 std::vector<std::string> run_options::as_arguments() const {
   std::vector<std::string> words;
-  for (const setting& each : accelerate::all_settings()) {
+  for (const setting& each : policy::all_settings()) {
     const auto flag = given_.find(each.variable);
     if (flag == given_.end()) continue;
     words.push_back(std::string("--") + each.flag);

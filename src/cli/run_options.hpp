@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "accelerate/settings.hpp"
 #include "os/process.hpp"
+#include "policy/settings.hpp"
 
 namespace CLI {
 class App;
@@ -19,9 +19,9 @@ class run_options {
   void declare(CLI::App& options);
 
   /// The flags over the variables. Throws `command_error` for a bad value.
-  [[nodiscard]] accelerate::settings resolve() const;
+  [[nodiscard]] policy::settings resolve() const;
 
-  /// Has the program run faster. Attach an `accelerate::shared_counters` to learn what was done.
+  /// Has the program run faster. Attach an `control::shared_counters` to learn what was done.
   void accelerate(os::process_options& process) const;
 
   [[nodiscard]] bool holds_driver() const { return hold_driver_; }

@@ -34,8 +34,8 @@ std::string why_cuda_did_not_start(CUresult result) {
 }
 
 // A line for each technique that left calls to the driver, with the commonest reason first.
-void add_passed_calls(const accelerate::counters& done, std::vector<std::string>& lines) {
-  for (std::size_t which = 0; which < accelerate::technique_texts.size(); ++which) {
+void add_passed_calls(const control::counters& done, std::vector<std::string>& lines) {
+  for (std::size_t which = 0; which < control::technique_texts.size(); ++which) {
     std::multimap<std::uint64_t, const char*, std::greater<>> reasons;
     std::uint64_t total = 0;
     for (std::size_t why = 0; why < policy::reason_texts.size(); ++why) {
@@ -44,7 +44,7 @@ void add_passed_calls(const accelerate::counters& done, std::vector<std::string>
       total += calls;
     }
     if (total == 0) continue;
-    const accelerate::technique_text& text = accelerate::technique_texts[which];
+    const control::technique_text& text = control::technique_texts[which];
     std::string line = fmt::format("{} left {} to the driver", text.name,
                                    text::format_count(total, text.call, text.calls));
     for (const char* joint = ": "; const auto& [calls, words] : reasons) {
@@ -57,8 +57,8 @@ void add_passed_calls(const accelerate::counters& done, std::vector<std::string>
 
 }  // namespace
 
-std::vector<std::string> run_warnings(const accelerate::counters& done,
-                                      const accelerate::settings& chosen) {
+std::vector<std::string> run_warnings(const control::counters& done,
+                                      const policy::settings& chosen) {
   if (done.processes == 0) {
     if (done.init_error == 0) return why_no_cuda_call();
     return {why_cuda_did_not_start(static_cast<CUresult>(done.init_error.load()))};
@@ -70,8 +70,8 @@ std::vector<std::string> run_warnings(const accelerate::counters& done,
   return {"--warm-start did nothing: the program loads CUDA late. Name it with --warm-program."};
 }
 
-std::vector<std::string> run_summary(const accelerate::counters& done,
-                                     const accelerate::settings& chosen) {
+std::vector<std::string> run_summary(const control::counters& done,
+                                     const policy::settings& chosen) {
   using text::format_bytes;
   using text::format_count;
   std::vector<std::string> lines;

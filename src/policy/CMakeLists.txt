@@ -1,1 +1,1 @@
-headrace_layer(policy USES os)
+headrace_layer(policy USES os text)

@@ -12,13 +12,13 @@
 #include <filesystem>
 #include <memory>
 
+#include "control/record_variables.hpp"
 #include "driver/api.hpp"
 #include "os/cpus.hpp"
 #include "os/environment.hpp"
 #include "os/files.hpp"
-#include "record/destination.hpp"
-#include "record/settings.hpp"
 #include "text/notice.hpp"
+#include "trace/destination.hpp"
 #include "trace/file.hpp"
 
 namespace headrace::record {
@@ -44,7 +44,7 @@ std::map<std::string, std::string> cuda_settings() {
 }
 
 void announce(const std::string& path) {
-  const char* list = std::getenv(variable::trace_list);
+  const char* list = std::getenv(control::record_variable::trace_list);
   const int descriptor = list != nullptr ? open(list, O_WRONLY | O_APPEND | O_CLOEXEC) : -1;
   if (descriptor < 0) return;
   os::write_without_signals(descriptor, {path.c_str(), path.size() + 1});
@@ -83,7 +83,7 @@ bool session::open() {
     state_ = state::off;
     return false;
   }
-  const std::string_view no_stacks = setting(variable::no_stacks);
+  const std::string_view no_stacks = setting(control::record_variable::no_stacks);
   takes_stacks_ = no_stacks.empty() || no_stacks == "0";
   describe_process();
   setup.end_ns = now_ns();
@@ -93,10 +93,10 @@ bool session::open() {
 }
 
 bool session::create_file() {
-  const std::string_view output = setting(variable::output);
-  const destination place(
+  const std::string_view output = setting(control::record_variable::output);
+  const trace::destination place(
       output.empty() ? "headrace" + std::string(trace::file_extension) : std::string(output),
-      job_rank::of_this_process());
+      trace::job_rank::of_this_process());
   std::error_code reported_below;
   if (place.is_folder()) std::filesystem::create_directories(place.folder(), reported_below);
   int refused = EEXIST;
@@ -120,7 +120,8 @@ void session::describe_process() {
   writer_.write(trace::fact_record(
       trace::fact::program, std::filesystem::read_symlink("/proc/self/exe", unreadable).string()));
   write_number(trace::fact::process_id, getpid());
-  if (const auto job = job_rank::of_this_process()) write_number(trace::fact::rank, job->rank);
+  if (const auto job = trace::job_rank::of_this_process())
+    write_number(trace::fact::rank, job->rank);
   write_number(trace::fact::driver_version, driver::cu().version);
   write_number(trace::fact::cores, os::usable_cores());
   write_number(trace::fact::loading_ns, loading_ns_);

@@ -8,14 +8,14 @@
 #include <chrono>
 #include <thread>
 
-#include "accelerate/shared_counters.hpp"
 #include "conformance/program.hpp"
+#include "control/shared_counters.hpp"
 #include "driver/pointer.hpp"
 
 namespace headrace::testing {
 
 /// What the library has done in this process.
-const accelerate::counters& done();
+const control::counters& done();
 
 class accelerated_test : public program_test {
  protected:
@@ -41,7 +41,7 @@ class accelerated_test : public program_test {
     return block;
   }
 
-  static std::uint64_t passed(accelerate::technique which, policy::reason why) {
+  static std::uint64_t passed(control::technique which, policy::reason why) {
     return done().passed[static_cast<std::size_t>(which)][static_cast<std::size_t>(why)];
   }
 

@@ -8,7 +8,7 @@
 
 namespace headrace::testing {
 
-using accelerate::technique;
+using control::technique;
 using policy::reason;
 
 class no_waiting : public accelerated_test {

@@ -24,9 +24,9 @@ namespace {
 
 }  // namespace
 
-const accelerate::counters& done() {
-  static const accelerate::shared_counters* const shared = [] {
-    const auto* made = new accelerate::shared_counters;
+const control::counters& done() {
+  static const control::shared_counters* const shared = [] {
+    const auto* made = new control::shared_counters;
     os::process_options process;
     made->attach(process);
     for (const auto& [name, value] : process.environment) setenv(name.c_str(), value->c_str(), 1);

@@ -171,7 +171,7 @@ TEST_F(staged, a_download_into_a_new_file_is_left_to_the_driver) {
   ASSERT_EQ(ftruncate(file.get(), size), 0);
   void* mapped = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
   const auto into_files = [] {
-    return passed(accelerate::technique::staging, policy::reason::mapped_file);
+    return passed(control::technique::staging, policy::reason::mapped_file);
   };
   const std::uint64_t before = into_files();
   set(device, size, 7);

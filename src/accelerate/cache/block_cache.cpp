@@ -2,7 +2,7 @@
 
 #include "accelerate/activity.hpp"
 #include "accelerate/cache/store.hpp"
-#include "accelerate/counters.hpp"
+#include "accelerate/counting.hpp"
 #include "driver/captures.hpp"
 #include "driver/scopes.hpp"
 #include "os/threads.hpp"
@@ -14,7 +14,7 @@ namespace {
 constinit std::atomic<bool> keeping_stopped{false};
 
 void count_reuse(block_kind kind) {
-  count(kind == block_kind::device ? tally().device_reuses : tally().pinned_reuses);
+  count(kind == block_kind::device ? totals().device_reuses : totals().pinned_reuses);
 }
 
 bool is_plain_request(const request& asked) {

@@ -6,7 +6,7 @@
 #include "accelerate/cache/store.hpp"
 #include "accelerate/cache/trimmer.hpp"
 #include "accelerate/cache/zeroing.hpp"
-#include "accelerate/counters.hpp"
+#include "accelerate/counting.hpp"
 #include "accelerate/launch_hold.hpp"
 #include "accelerate/settings.hpp"
 #include "driver/captures.hpp"

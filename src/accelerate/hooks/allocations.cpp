@@ -2,7 +2,7 @@
 
 #include "accelerate/cache/disguise.hpp"
 #include "accelerate/cache/trimmer.hpp"
-#include "accelerate/counters.hpp"
+#include "accelerate/counting.hpp"
 #include "accelerate/pinning/fast_pins.hpp"
 #include "accelerate/prefetch/prefetch.hpp"
 #include "driver/scopes.hpp"
@@ -17,7 +17,7 @@ using driver::address_of;
 constexpr auto on_allocate = [](const auto& real, CUdeviceptr* address, std::size_t bytes) {
   const phase_timer timer(&counters::allocation_nanoseconds);
   if (address == nullptr) return real(address, bytes);
-  count(tally().device_allocations);
+  count(totals().device_allocations);
   const request asked{driver::current_context(), block_kind::device, bytes};
   if (const auto reused = reuse_block(asked)) {
     *address = reused->address;
@@ -35,7 +35,7 @@ constexpr auto on_allocate_pitched = [](const auto& real, CUdeviceptr* address, 
   if (address == nullptr || pitch == nullptr || rows == 0) {
     return real(address, pitch, width, rows, element);
   }
-  count(tally().device_allocations);
+  count(totals().device_allocations);
   const request asked{driver::current_context(), block_kind::device, width, rows, element};
   if (const auto reused = reuse_block(asked)) {
     *address = reused->address;
@@ -53,7 +53,7 @@ constexpr auto on_allocate_pinned = [](const auto& real, void** pointer, std::si
                                        auto... flags) {
   const phase_timer timer(&counters::allocation_nanoseconds);
   if (pointer == nullptr) return real(pointer, bytes, flags...);
-  count(tally().pinned_allocations);
+  count(totals().pinned_allocations);
   const request asked{driver::current_context(), block_kind::pinned, bytes, 0, (0U | ... | flags)};
   if (const auto reused = reuse_block(asked)) {
     *pointer = driver::pointer_to(reused->address);

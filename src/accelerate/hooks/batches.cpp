@@ -3,7 +3,7 @@
 #include <cstddef>
 
 #include "accelerate/cache/disguise.hpp"
-#include "accelerate/counters.hpp"
+#include "accelerate/counting.hpp"
 #include "interpose/hook.hpp"
 
 namespace headrace::accelerate {

@@ -1,7 +1,7 @@
 // Copies: large pageable ones are staged, and any that names a kept block fails as on a freed one.
 
 #include "accelerate/cache/disguise.hpp"
-#include "accelerate/counters.hpp"
+#include "accelerate/counting.hpp"
 #include "accelerate/staging/staged_copies.hpp"
 #include "interpose/hook.hpp"
 

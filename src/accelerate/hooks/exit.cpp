@@ -8,7 +8,7 @@
 #include <cstdlib>
 
 #include "accelerate/exit_order.hpp"
-#include "accelerate/last_call.hpp"
+#include "control/last_call.hpp"
 #include "os/loader.hpp"
 
 namespace headrace::accelerate {
@@ -34,12 +34,12 @@ constinit next_function<void()> next_abort("abort");
 
 // A program that succeeded fails after all if its `--json` could not be written.
 int status_after_last_call(int status) {
-  return make_last_call(status) || status != EXIT_SUCCESS ? status : EXIT_FAILURE;
+  return control::make_last_call(status) || status != EXIT_SUCCESS ? status : EXIT_FAILURE;
 }
 
 // Registered before `main`, so it runs after the program's handlers and all destructors.
 void after_exit_handlers(int status, void* /*unused*/) {
-  if (!owes_last_call()) return;
+  if (!control::owes_last_call()) return;
   // The program's output comes first. In glibc this is the very flush that `exit` does next: it
   // closes nothing, and unlike `fflush` does not wait for a thread that is reading.
   fcloseall();
@@ -52,9 +52,9 @@ void after_exit_handlers(int status, void* /*unused*/) {
   // Now, because signal handlers and the children of `vfork` cannot use the loader.
   next_exit.get();
   next_abort.get();
-  if (!prepare_last_call()) return;
+  if (!control::prepare_last_call()) return;
   on_exit(after_exit_handlers, nullptr);
-  at_quick_exit([] { make_last_call(std::nullopt); });
+  at_quick_exit([] { control::make_last_call(std::nullopt); });
 }
 
 }  // namespace
@@ -74,7 +74,7 @@ void on_posix_exit(int status) { next_exit.get()(status_after_last_call(status))
 void on_c_exit(int status) { on_posix_exit(status); }
 
 void on_abort() {
-  make_last_call(std::nullopt);
+  control::make_last_call(std::nullopt);
   next_abort.get()();
 }
 

@@ -6,7 +6,7 @@
 #include "accelerate/cache/block_cache.hpp"
 #include "accelerate/cache/trimmer.hpp"
 #include "accelerate/contexts.hpp"
-#include "accelerate/counters.hpp"
+#include "accelerate/counting.hpp"
 #include "accelerate/exit_order.hpp"
 #include "accelerate/pinning/fast_pins.hpp"
 #include "accelerate/settings.hpp"
@@ -30,16 +30,16 @@ namespace {
 
 constexpr auto on_init = [](const auto& real, unsigned flags) {
   static constinit std::atomic<bool> counted{false};
-  timing_phases = tally().time_phases.load();
+  timing_phases = totals().time_phases.load();
   const phase_timer timer(&counters::startup_nanoseconds);
-  os::cpu_time_total = &tally().thread_cpu_nanoseconds;
+  os::cpu_time_total = &totals().thread_cpu_nanoseconds;
   check_warm_start();
   const CUresult result = real(flags);
   renew_exit_handlers(start_step::init);
   // Only now: a child that was forked before the driver started is a CUDA process like any other.
   os::watch_forks();
-  if (result == CUDA_SUCCESS && !counted.exchange(true)) count(tally().processes);
-  if (result != CUDA_SUCCESS) tally().init_error = result;
+  if (result == CUDA_SUCCESS && !counted.exchange(true)) count(totals().processes);
+  if (result != CUDA_SUCCESS) totals().init_error = result;
   return result;
 };
 

@@ -5,7 +5,7 @@
 
 #include "accelerate/activity.hpp"
 #include "accelerate/contexts.hpp"
-#include "accelerate/counters.hpp"
+#include "accelerate/counting.hpp"
 #include "accelerate/settings.hpp"
 #include "driver/scopes.hpp"
 #include "machine/thresholds.hpp"
@@ -78,8 +78,8 @@ void* pin_fast(const std::shared_ptr<context_state>& context, std::size_t bytes,
     table.bytes -= bytes;
     return nullptr;
   }
-  count(tally().fast_pins);
-  count(tally().fast_pin_bytes, bytes);
+  count(totals().fast_pins);
+  count(totals().fast_pin_bytes, bytes);
   void* data = block.data();
   const std::lock_guard lock(table.mutex);
   table.blocks.emplace(driver::address_of(data), fast_pin{std::move(block), context});

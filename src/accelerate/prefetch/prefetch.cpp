@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "accelerate/activity.hpp"
-#include "accelerate/counters.hpp"
+#include "accelerate/counting.hpp"
 #include "accelerate/settings.hpp"
 #include "driver/device.hpp"
 #include "driver/pointer.hpp"
@@ -203,8 +203,8 @@ void prefetch_for_launch(CUfunction function, void** arguments, void** extra,
   for (const auto& [start, bytes] :
        prefetcher::instance().due(argument_words(function, arguments, extra), device)) {
     if (driver::cu().cuMemPrefetchAsync(start, bytes, device, stream) != CUDA_SUCCESS) continue;
-    count(tally().prefetches);
-    count(tally().prefetch_bytes, bytes);
+    count(totals().prefetches);
+    count(totals().prefetch_bytes, bytes);
   }
 } catch (const std::exception&) {
   // Ignored: the kernel faults as it would have.

@@ -2,7 +2,7 @@
 
 #include "accelerate/activity.hpp"
 #include "accelerate/contexts.hpp"
-#include "accelerate/counters.hpp"
+#include "accelerate/counting.hpp"
 #include "accelerate/launch_hold.hpp"
 #include "accelerate/settings.hpp"
 #include "driver/captures.hpp"
@@ -90,8 +90,8 @@ std::optional<CUresult> stage(const copy_job& work, const copy_order& order) {
   if (passed) {
     count_passed(technique::staging, *passed);
   } else {
-    count(tally().staged_copies);
-    count(tally().staged_bytes, work.bytes());
+    count(totals().staged_copies);
+    count(totals().staged_bytes, work.bytes());
   }
   return result;
 }

@@ -9,7 +9,7 @@
 #include <optional>
 #include <thread>
 
-#include "accelerate/counters.hpp"
+#include "accelerate/counting.hpp"
 #include "accelerate/exit_order.hpp"
 #include "accelerate/settings.hpp"
 #include "accelerate/warm_start/cuda_program.hpp"
@@ -120,7 +120,7 @@ void begin_warm_start() {
   variables_when_warmed = before;
   static thread_local const exit_guard guard;
   pthread_atfork(wait_for_warming, nullptr, nullptr);
-  count(tally().warm_starts);
+  count(totals().warm_starts);
 }
 
 void check_warm_start() {

@@ -5,7 +5,7 @@
 #include "cli/launch.hpp"
 #include "cli/recording.hpp"
 #include "cli/reporting.hpp"
-#include "record/settings.hpp"
+#include "control/record_variables.hpp"
 #include "text/notice.hpp"
 
 namespace headrace::cli {
@@ -54,7 +54,7 @@ action declare_explain(CLI::App& app) {
   app.add_option("-o,--output", given->recording.output,
                  "Keep the trace in this file, or one from each process in this folder")
       ->type_name("FILE|DIR")
-      ->envname(record::variable::output);
+      ->envname(control::record_variable::output);
   add_record_options(app, given->recording);
   add_report_options(app, given->reporting);
   add_program_argument(app, given->recording.command);

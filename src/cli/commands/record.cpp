@@ -5,17 +5,17 @@
 #include "cli/command.hpp"
 #include "cli/launch.hpp"
 #include "cli/recording.hpp"
-#include "record/destination.hpp"
-#include "record/settings.hpp"
+#include "control/record_variables.hpp"
 #include "text/format.hpp"
 #include "text/notice.hpp"
 #include "text/printable.hpp"
+#include "trace/destination.hpp"
 
 namespace headrace::cli {
 namespace {
 
 void say_what_is_next(const record_options& options, const recorded_run& run) {
-  const record::destination place(options.output, record::job_rank::of_this_process());
+  const trace::destination place(options.output, trace::job_rank::of_this_process());
   std::vector<std::string> next = {"headrace", "report"};
   if (place.is_folder()) {
     next.push_back(options.output);
@@ -32,7 +32,7 @@ void say_what_is_next(const record_options& options, const recorded_run& run) {
 int run_record(const record_options& options) {
   const recorded_run run = record_program(options);
   // A job needs these lines once, not from every rank.
-  const bool speaks = record::job_rank::of_this_process().value_or(record::job_rank()).rank == 0;
+  const bool speaks = trace::job_rank::of_this_process().value_or(trace::job_rank()).rank == 0;
   if (speaks && !run.traces.empty()) say_what_is_next(options, run);
   return pass_on(run.process);
 }
@@ -42,7 +42,7 @@ action declare_record(CLI::App& app) {
   app.add_option("-o,--output", options->output,
                  "The trace to write, or a folder for one from each process or rank")
       ->type_name("FILE|DIR")
-      ->envname(record::variable::output)
+      ->envname(control::record_variable::output)
       ->capture_default_str();
   add_record_options(app, *options);
   add_program_argument(app, options->command);

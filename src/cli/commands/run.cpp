@@ -1,7 +1,6 @@
 #include <memory>
 #include <nlohmann/json.hpp>
 
-#include "accelerate/shared_counters.hpp"
 #include "cli/command.hpp"
 #include "cli/json_output.hpp"
 #include "cli/launch.hpp"
@@ -9,6 +8,7 @@
 #include "cli/process/watcher.hpp"
 #include "cli/run_options.hpp"
 #include "cli/run_summary.hpp"
+#include "control/shared_counters.hpp"
 #include "os/spawn.hpp"
 #include "text/notice.hpp"
 
@@ -22,10 +22,10 @@ struct run_command {
   std::vector<std::string> program;
 };
 
-nlohmann::ordered_json passed_as_json(const accelerate::counters& done) {
+nlohmann::ordered_json passed_as_json(const control::counters& done) {
   auto all = nlohmann::ordered_json::object();
-  for (std::size_t which = 0; which < accelerate::technique_texts.size(); ++which) {
-    auto& reasons = all[accelerate::technique_texts[which].key] = nlohmann::ordered_json::object();
+  for (std::size_t which = 0; which < control::technique_texts.size(); ++which) {
+    auto& reasons = all[control::technique_texts[which].key] = nlohmann::ordered_json::object();
     for (std::size_t why = 0; why < policy::reason_texts.size(); ++why) {
       const std::uint64_t calls = done.passed[which][why];
       if (calls > 0) reasons[policy::reason_texts[why].key] = calls;
@@ -35,7 +35,7 @@ nlohmann::ordered_json passed_as_json(const accelerate::counters& done) {
 }
 
 nlohmann::ordered_json run_as_json(const run_command& asked, const os::process_result& ended,
-                                   const accelerate::counters& done,
+                                   const control::counters& done,
                                    const std::vector<std::string>& warnings) {
   using json = nlohmann::ordered_json;
   return {
@@ -63,10 +63,10 @@ nlohmann::ordered_json run_as_json(const run_command& asked, const os::process_r
 }
 
 // The program matters more than its summary.
-accelerate::shared_counters counters_or_bare_start(const run_command& asked,
-                                                   const os::process_options& process) {
+control::shared_counters counters_or_bare_start(const run_command& asked,
+                                                const os::process_options& process) {
   try {
-    return accelerate::shared_counters();
+    return control::shared_counters();
   } catch (const std::system_error& failure) {
     if (asked.json.wanted()) throw;
     text::notice(std::string("there will be no summary: ") + failure.what());
@@ -75,11 +75,11 @@ accelerate::shared_counters counters_or_bare_start(const run_command& asked,
 }
 
 int run_program(const run_command& asked) {
-  const accelerate::settings chosen = asked.techniques.resolve();
+  const policy::settings chosen = asked.techniques.resolve();
   asked.json.check_writable();
   os::process_options process{asked.program};
   asked.techniques.accelerate(process);
-  const accelerate::shared_counters done = counters_or_bare_start(asked, process);
+  const control::shared_counters done = counters_or_bare_start(asked, process);
   done.attach(process);
 
   const auto print_summary = [&] {

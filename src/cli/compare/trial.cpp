@@ -4,13 +4,13 @@
 
 #include <csignal>
 
-#include "accelerate/shared_counters.hpp"
 #include "cli/command.hpp"
 #include "cli/compare/replayed_input.hpp"
 #include "cli/compare/snapshot.hpp"
 #include "cli/launch.hpp"
 #include "cli/progress_bar.hpp"
 #include "cli/run_summary.hpp"
+#include "control/shared_counters.hpp"
 #include "text/notice.hpp"
 
 namespace headrace::cli::compare {
@@ -36,7 +36,7 @@ os::process_result unless_stopped(const os::process_result& ended) {
   return ended;
 }
 
-double seconds_in(const accelerate::counter& nanoseconds) {
+double seconds_in(const control::counter& nanoseconds) {
   return static_cast<double>(nanoseconds.load()) / 1e9;
 }
 
@@ -47,9 +47,9 @@ class trial {
   }
 
   comparison run() {
-    const accelerate::settings chosen = plan_.techniques.resolve();
+    const policy::settings chosen = plan_.techniques.resolve();
     run_in_the_open();
-    const accelerate::shared_counters first_done;
+    const control::shared_counters first_done;
     run_quietly(variant::accelerated, &first_done);
     in_turns(plan_.runs,
              [this](variant which) { side_of(which).timed.push_back(run_compared(which)); });
@@ -91,7 +91,7 @@ class trial {
   }
 
   // A plain run has the library loaded only if there is something to count.
-  finished_run run_quietly(variant which, const accelerate::shared_counters* counted) {
+  finished_run run_quietly(variant which, const control::shared_counters* counted) {
     progress_.show("comparing", static_cast<double>(runs_done_++) / runs_planned_);
     finished_run run;
     os::process_options process{
@@ -119,7 +119,7 @@ class trial {
 
   os::process_result run_compared(variant which) {
     const std::vector<watched_file> watched(plan_.checked_files.begin(), plan_.checked_files.end());
-    const accelerate::shared_counters done;  // counting is part of what `run` costs
+    const control::shared_counters done;  // counting is part of what `run` costs
     const finished_run run = run_quietly(which, which == variant::accelerated ? &done : nullptr);
     side_outputs& kept = outputs_of(which);
     kept.output.push_back(store_.take(run.output.get()));
@@ -143,7 +143,7 @@ class trial {
   }
 
   void run_instrumented(variant which) {
-    const accelerate::shared_counters done(true);
+    const control::shared_counters done(true);
     run_quietly(which, &done);
     side_of(which).phases.push_back({seconds_in(done->startup_nanoseconds),
                                      seconds_in(done->allocation_nanoseconds),

@@ -7,10 +7,10 @@
 #include <cstring>
 #include <utility>
 
-#include "accelerate/last_call.hpp"
 #include "cli/command.hpp"
 #include "cli/output_file.hpp"
 #include "cli/process/proc.hpp"
+#include "control/last_call.hpp"
 #include "os/files.hpp"
 
 namespace headrace::cli {
@@ -30,7 +30,7 @@ void reserved_file::take(int flags) {
   os::file_descriptor opened(open(path_.c_str(), flags | O_WRONLY | O_NONBLOCK | O_CLOEXEC, 0666));
   created_ |= opened && (flags & O_CREAT) != 0;
   os::file_descriptor file = os::above_standard_streams(std::move(opened));
-  if (file && fcntl(file.get(), F_SETSIG, accelerate::watcher_signal) == 0 &&
+  if (file && fcntl(file.get(), F_SETSIG, control::watcher_signal) == 0 &&
       fcntl(file.get(), F_SETLEASE, F_WRLCK) == 0) {
     file_ = std::move(file);
   }

@@ -25,7 +25,7 @@ class reserved_file {
   [[nodiscard]] int descriptor() const { return file_.get(); }
 
   /// While the program runs: lets in whoever is waiting, and takes the file again once they have
-  /// closed it. Call it every `look_interval`, and on `accelerate::watcher_signal`.
+  /// closed it. Call it every `look_interval`, and on `control::watcher_signal`.
   void give_way();
 
   /// Throws `command_error`. A later call replaces the text only if nobody can have seen it.

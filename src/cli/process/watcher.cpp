@@ -9,19 +9,19 @@
 #include <csignal>
 #include <utility>
 
-#include "accelerate/last_call.hpp"
 #include "cli/command.hpp"
 #include "cli/driver_holder.hpp"
 #include "cli/process/helper.hpp"
 #include "cli/process/process_handle.hpp"
 #include "cli/process/reserved_file.hpp"
+#include "control/last_call.hpp"
 #include "os/spawn.hpp"
 #include "text/notice.hpp"
 
 namespace headrace::cli {
 namespace {
 
-using accelerate::last_call;
+using control::last_call;
 
 class watcher {
  public:
@@ -82,7 +82,7 @@ class watcher {
     errors_.emplace();
     if (json_ != nullptr) fcntl(json_->descriptor(), F_SETOWN, getpid());
     if (after_.hold_driver) holder_.emplace();
-    std::signal(accelerate::watcher_signal, [](int /*wakes the poll*/) {});
+    std::signal(control::watcher_signal, [](int /*wakes the poll*/) {});
     while (!await_news()) {
       if (json_ != nullptr) json_->give_way();
       errors_->follow(program_.id());
@@ -105,7 +105,7 @@ class watcher {
   [[nodiscard]] bool await_news() const {
     sigset_t others{};
     sigfillset(&others);
-    sigdelset(&others, accelerate::watcher_signal);
+    sigdelset(&others, control::watcher_signal);
     const timespec interval{0, std::chrono::nanoseconds(look_interval).count()};
     const bool must_look = json_ != nullptr || errors_->needs_following();
     pollfd end{program_.descriptor(), POLLIN, 0};
@@ -163,7 +163,7 @@ void become_watched_program(os::process_options process, const aftermath& after)
   const os::shared_segment memory(sizeof(last_call));
   last_call& call = *static_cast<last_call*>(memory.data());
   if (watcher(after, self, json ? &*json : nullptr, call).start()) {
-    accelerate::ask_for_last_call(process, memory);
+    control::ask_for_last_call(process, memory);
   } else if (json) {
     return;
   } else {

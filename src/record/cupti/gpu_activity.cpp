@@ -7,12 +7,12 @@
 #include <utility>
 #include <vector>
 
+#include "control/record_variables.hpp"
 #include "os/units.hpp"
 #include "record/cupti/library.hpp"
 #include "record/cupti/records.hpp"
 #include "record/recorded_call.hpp"
 #include "record/session.hpp"
-#include "record/settings.hpp"
 #include "record/thread.hpp"
 #include "trace/call_names.hpp"
 
@@ -143,7 +143,7 @@ void flush_at_exit() {
 
 // Why it could not; empty if it did.
 std::string start_cupti() {
-  const char* chosen = std::getenv(variable::cupti);
+  const char* chosen = std::getenv(control::record_variable::cupti);
   const std::string choice = chosen != nullptr ? chosen : "";
   if (choice == "off") return "CUPTI was switched off";
   if (program_profiles || std::getenv("CUDA_INJECTION64_PATH") != nullptr) return own_profiler;

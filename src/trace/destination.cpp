@@ -1,4 +1,4 @@
-#include "record/destination.hpp"
+#include "trace/destination.hpp"
 
 #include <fmt/format.h>
 
@@ -9,7 +9,7 @@
 
 #include "trace/file.hpp"
 
-namespace headrace::record {
+namespace headrace::trace {
 namespace {
 
 // Takes "<label><number>" off the front of `text`.
@@ -51,7 +51,7 @@ destination::destination(const std::string& output, std::optional<job_rank> job)
   std::error_code ignored;
   path_ = std::filesystem::absolute(output, ignored);
   is_folder_ = output.ends_with('/') || std::filesystem::is_directory(path_, ignored) ||
-               (job && !output.ends_with(trace::file_extension));
+               (job && !output.ends_with(file_extension));
   if (!is_folder_ && job && job->size == 1) job_.reset();
 }
 
@@ -64,7 +64,7 @@ std::filesystem::path destination::folder() const {
 std::string destination::prefix() const { return is_folder_ ? "" : path_.stem().string() + "."; }
 
 std::string destination::extension() const {
-  return is_folder_ ? std::string(trace::file_extension) : path_.extension().string();
+  return is_folder_ ? std::string(file_extension) : path_.extension().string();
 }
 
 std::filesystem::path destination::name_for(std::int64_t process_id, int attempt) const {
@@ -104,4 +104,4 @@ std::vector<std::filesystem::path> destination::leftovers() const {
   return found;
 }
 
-}  // namespace headrace::record
+}  // namespace headrace::trace

@@ -1,8 +1,8 @@
-#include "accelerate/shared_counters.hpp"
+#include "control/shared_counters.hpp"
 
 #include <cstdlib>
 
-namespace headrace::accelerate {
+namespace headrace::control {
 namespace {
 
 constexpr const char* counters_variable = "HEADRACE_COUNTERS";
@@ -23,10 +23,10 @@ void shared_counters::attach(os::process_options& process) const {
   process.environment[counters_variable] = memory_.address();
 }
 
-counters& tally() {
+counters& totals() {
   static constinit counters unread{};
   static counters* const joined = join_counters();
   return joined != nullptr ? *joined : unread;
 }
 
-}  // namespace headrace::accelerate
+}  // namespace headrace::control

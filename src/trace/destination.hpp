@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-namespace headrace::record {
+namespace headrace::trace {
 
 /// This process's place in a job of mpirun, srun or torchrun.
 struct job_rank {
@@ -52,4 +52,4 @@ class destination {
   bool is_folder_;
 };
 
-}  // namespace headrace::record
+}  // namespace headrace::trace

@@ -13,7 +13,7 @@
 #include "os/process.hpp"
 #include "os/shared_segment.hpp"
 
-namespace headrace::accelerate {
+namespace headrace::control {
 
 /// Wakes the watcher. Harmless to a process that has taken over the id of a dead one.
 inline constexpr int watcher_signal = SIGURG;
@@ -41,4 +41,4 @@ bool owes_last_call() noexcept;
 /// False if a report could not be written. Safe in a signal handler.
 bool make_last_call(std::optional<int> exit_status) noexcept;
 
-}  // namespace headrace::accelerate
+}  // namespace headrace::control

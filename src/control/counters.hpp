@@ -5,12 +5,11 @@
 
 #include <array>
 #include <atomic>
-#include <chrono>
 #include <cstdint>
 
 #include "policy/reasons.hpp"
 
-namespace headrace::accelerate {
+namespace headrace::control {
 
 using counter = std::atomic<std::uint64_t>;
 
@@ -57,38 +56,6 @@ struct counters {
 };
 
 /// The program's side. Without a command to report to, these are private and nobody reads them.
-counters& tally();
+counters& totals();
 
-inline void count(counter& total, std::uint64_t amount = 1) {
-  total.fetch_add(amount, std::memory_order_relaxed);
-}
-
-inline void count_passed(technique which, policy::reason why) {
-  count(tally().passed[static_cast<std::size_t>(which)][static_cast<std::size_t>(why)]);
-}
-
-/// This process's copy of `time_phases`, from its `cuInit` on.
-inline constinit std::atomic<bool> timing_phases{false};
-
-/// Adds the time until the end of the scope to a phase, if phases are timed.
-class phase_timer {
- public:
-  explicit phase_timer(counter counters::* phase) {
-    if (!timing_phases.load(std::memory_order_relaxed)) return;
-    total_ = &(tally().*phase);
-    began_ = std::chrono::steady_clock::now();
-  }
-  ~phase_timer() {
-    if (total_ == nullptr) return;
-    const std::chrono::nanoseconds taken = std::chrono::steady_clock::now() - began_;
-    count(*total_, static_cast<std::uint64_t>(taken.count()));
-  }
-  phase_timer(const phase_timer&) = delete;
-  phase_timer& operator=(const phase_timer&) = delete;
-
- private:
-  counter* total_ = nullptr;
-  std::chrono::steady_clock::time_point began_;
-};
-
-}  // namespace headrace::accelerate
+}  // namespace headrace::control

@@ -1,4 +1,4 @@
-#include "accelerate/last_call.hpp"
+#include "control/last_call.hpp"
 
 #include <unistd.h>
 
@@ -9,7 +9,7 @@
 #include <string>
 #include <string_view>
 
-namespace headrace::accelerate {
+namespace headrace::control {
 namespace {
 
 // A process id, then an address for each `run` that this process has been, the innermost first.
@@ -72,4 +72,4 @@ bool make_last_call(std::optional<int> exit_status) noexcept {
   return reported;
 }
 
-}  // namespace headrace::accelerate
+}  // namespace headrace::control

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "accelerate/counters.hpp"
+#include "control/counters.hpp"
 #include "os/process.hpp"
 #include "os/shared_segment.hpp"
 
-namespace headrace::accelerate {
+namespace headrace::control {
 
 /// The command's side: owns one set of counters, starting at zero.
 class shared_counters {
@@ -21,4 +21,4 @@ class shared_counters {
   os::shared_segment memory_{sizeof(counters)};
 };
 
-}  // namespace headrace::accelerate
+}  // namespace headrace::control

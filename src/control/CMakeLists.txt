@@ -1,0 +1,1 @@
+headrace_layer(control USES os policy)
