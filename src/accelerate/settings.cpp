@@ -11,7 +11,7 @@ settings read_settings() {
   settings read;
   for (const policy::setting& each : policy::all_settings()) {
     const char* text = std::getenv(each.variable);
-    if (text == nullptr || *text == '\0') continue;
+    if (each.for_command || text == nullptr || *text == '\0') continue;
     const std::string expected = each.assign(read, text);
     if (!expected.empty()) text::notice(std::string("ignoring ") + each.variable + ": " + expected);
   }

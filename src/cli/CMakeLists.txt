@@ -1,5 +1,5 @@
-headrace_layer(cli USES os text machine policy driver control trace probe import symbols analysis
-               report LINKS CLI11::CLI11 nlohmann_json::nlohmann_json)
+headrace_layer(cli USES os text machine policy control trace probe import symbols analysis report
+               launch compare LINKS CLI11::CLI11 nlohmann_json::nlohmann_json)
 
 # Commands register themselves, so nothing refers to them: keep the whole archive.
 add_executable(headrace_program main.cpp)

@@ -4,25 +4,16 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 #include <functional>
-#include <headrace/error.hpp>
 #include <string>
 #include <vector>
 
+#include "launch/command_error.hpp"
+
 namespace headrace::cli {
 
-inline constexpr int exit_failure = 1;
-inline constexpr int exit_usage = 2;  ///< also for unreadable input
-
-/// Ends the command: `main` prints the message as one line and exits with the status. Any other
-/// exception does the same with `exit_failure`.
-class command_error : public error {
- public:
-  command_error(int status, const std::string& message) : error(message), status_(status) {}
-  [[nodiscard]] int status() const noexcept { return status_; }
-
- private:
-  int status_;
-};
+using launch::command_error;
+using launch::exit_failure;
+using launch::exit_usage;
 
 /// Does a command's work once its options are parsed, and returns the exit status.
 using action = std::function<int()>;

@@ -29,10 +29,7 @@ std::string json_output::text_of(const nlohmann::ordered_json& result) {
 }
 
 void json_output::write(const nlohmann::ordered_json& result) const {
-  if (!wanted()) return;
-  output_file file(path_);
-  file.stream() << text_of(result);
-  file.finish();
+  if (wanted()) output_file::write(path_, text_of(result));
 }
 
 }  // namespace headrace::cli

@@ -40,6 +40,12 @@ void output_file::claim(const std::string& path, const char* variable) {
   if (named != nullptr && named == path) unsetenv(variable);
 }
 
+void output_file::write(const std::string& path, std::string_view text) {
+  output_file file(path);
+  file.stream() << text;
+  file.finish();
+}
+
 output_file::output_file(std::string path) : path_(std::move(path)) {
   if (path_ == "-") return;
   check(path_);

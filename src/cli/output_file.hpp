@@ -2,6 +2,7 @@
 
 #include <fstream>
 #include <string>
+#include <string_view>
 
 namespace headrace::cli {
 
@@ -16,6 +17,9 @@ class output_file {
   /// Keeps `variable` from the programs that we start if it names `path`, which is ours to write:
   /// one of them may be Headrace again.
   static void claim(const std::string& path, const char* variable);
+
+  /// Writes the whole of a file in one go.
+  static void write(const std::string& path, std::string_view text);
 
   /// Checks again, since a trace may have appeared meanwhile.
   explicit output_file(std::string path);

@@ -10,33 +10,36 @@
 #include <string_view>
 #include <variant>
 
+#include "policy/setting_list.hpp"
+
 namespace headrace::policy {
 
+/// A number of bytes; nothing leaves it to the machine.
+using size_limit = std::optional<std::uint64_t>;
+
 struct settings {
-  bool no_cache = false;
-  bool no_fast_pin = false;
-  bool no_staged_copies = false;
-  bool no_self_check = false;
-  std::optional<std::uint64_t> cache_limit;
-  std::optional<std::uint64_t> pin_budget;
-  int copy_threads = 0;
-  bool warm_start = false;
-  int warm_device = 0;
-  std::string warm_program;
-  int connections = 0;
-  bool prefetch = false;
+#define HEADRACE_MEMBER(type, member, ...) type member{};
+  HEADRACE_SETTINGS(HEADRACE_MEMBER)
+#undef HEADRACE_MEMBER
 };
 
 struct setting {
   const char* flag;  ///< without its dashes
   const char* variable;
   const char* help;
-  std::variant<bool settings::*, int settings::*, std::optional<std::uint64_t> settings::*,
-               std::string settings::*>
+  std::variant<bool settings::*, int settings::*, size_limit settings::*, std::string settings::*>
       member;
   int least = 0;  ///< the range of a number
   int most = 0;
   const char* implied = nullptr;  ///< the value of the flag when it is given none
+  bool for_command = false;       ///< the command acts on it, so the program is not told
+
+  template <class Type>
+  [[nodiscard]] bool holds() const {
+    return std::holds_alternative<Type settings::*>(member);
+  }
+
+  [[nodiscard]] std::string as_typed() const { return std::string("--") + flag; }
 
   /// Stores `text`. If it is no valid value, returns what was expected instead.
   [[nodiscard]] std::string assign(settings& into, std::string_view text) const;

@@ -16,4 +16,10 @@ std::string shell_word(std::string_view word) {
   return quoted + "'";
 }
 
+std::string shell_command(const std::vector<std::string>& command) {
+  std::string line;
+  for (const std::string& word : command) line += (line.empty() ? "" : " ") + shell_word(word);
+  return line;
+}
+
 }  // namespace headrace::text

@@ -2,7 +2,7 @@ add_executable(compare_subject subject.cpp)
 set_target_properties(compare_subject PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${HEADRACE_TESTS_DIR})
 target_link_libraries(compare_subject PRIVATE headrace_cuda_headers headrace_fake_driver)
 
-headrace_tests(compare DRIVERS fake LINKS headrace_cli NEEDS headrace_program compare_subject)
+headrace_tests(compare DRIVERS fake LINKS headrace_compare NEEDS headrace_program compare_subject)
 
 # NVIDIA's runtime cannot run on the fake driver, so the examples need a GPU.
 if(TARGET headrace_examples)

@@ -6,9 +6,9 @@
 #include <functional>
 #include <random>
 
-#include "cli/compare/masking.hpp"
+#include "compare/masking.hpp"
 
-namespace headrace::cli::compare {
+namespace headrace::compare {
 namespace {
 
 using ::testing::HasSubstr;
@@ -203,4 +203,4 @@ TEST_F(chance, a_long_noisy_line_is_quoted_where_it_is_wrong) {
 }
 
 }  // namespace
-}  // namespace headrace::cli::compare
+}  // namespace headrace::compare

@@ -1,9 +1,9 @@
 #include <gmock/gmock.h>
 
-#include "cli/compare/masking.hpp"
-#include "cli/compare/statistics.hpp"
+#include "compare/masking.hpp"
+#include "compare/statistics.hpp"
 
-namespace headrace::cli::compare {
+namespace headrace::compare {
 namespace {
 
 using texts = std::vector<std::string>;
@@ -90,4 +90,4 @@ TEST(speedup, is_no_gain_when_noisy_tiny_or_from_too_few_runs) {
 }
 
 }  // namespace
-}  // namespace headrace::cli::compare
+}  // namespace headrace::compare

@@ -5,10 +5,13 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/command.hpp"
-#include "cli/compare/output.hpp"
-#include "cli/compare/trial.hpp"
 #include "cli/json_output.hpp"
-#include "cli/launch.hpp"
+#include "cli/program_argument.hpp"
+#include "cli/progress_bar.hpp"
+#include "cli/setting_flags.hpp"
+#include "compare/output.hpp"
+#include "compare/trial.hpp"
+#include "launch/outcome.hpp"
 
 namespace headrace::cli {
 namespace {
@@ -36,12 +39,15 @@ void check_trial_plan(const compare::trial_plan& plan) {
   }
 }
 
-int run_compare(compare_arguments given) {
+int do_compare(compare_arguments given) {
   check_trial_plan(given.plan);
   given.json.check_writable();
   if (given.json.takes_standard_output()) given.plan.output = STDERR_FILENO;
 
+  progress_bar progress;
+  given.plan.on_progress = [&](double share) { progress.show("comparing", share); };
   compare::comparison compared = compare::run_trial(given.plan);
+  progress.clear();
   const os::process_result& plain = compared.plain.timed[0];
   if (!plain.succeeded()) {
     compared.warnings.push_back(fmt::format("the program fails without Headrace too, with {}.",
@@ -49,7 +55,7 @@ int run_compare(compare_arguments given) {
   }
   fmt::print(stderr, "\n{}", compare::as_text(compared));
   given.json.write(compare::as_json(compared, given.plan.program));
-  return compared.results() == compare::outcome::differs ? exit_failure : pass_on(plain);
+  return compared.results() == compare::outcome::differs ? exit_failure : launch::pass_on(plain);
 }
 
 action declare_compare(CLI::App& options) {
@@ -69,10 +75,10 @@ action declare_compare(CLI::App& options) {
       ->envname("HEADRACE_CHECK")
       ->allow_extra_args(false)
       ->type_name("FILE");
-  plan.techniques.declare(options);
+  add_setting_flags(options, plan.techniques);
   given->json.declare(options);
   add_program_argument(options, plan.program);
-  return [given] { return run_compare(*given); };
+  return [given] { return do_compare(*given); };
 }
 
 const registration compare_command(

@@ -2,17 +2,18 @@
 #include <optional>
 
 #include "cli/command.hpp"
-#include "cli/launch.hpp"
-#include "cli/recording.hpp"
+#include "cli/program_argument.hpp"
+#include "cli/record_flags.hpp"
 #include "cli/reporting.hpp"
 #include "control/record_variables.hpp"
+#include "launch/outcome.hpp"
 #include "text/notice.hpp"
 
 namespace headrace::cli {
 namespace {
 
 struct explain_arguments {
-  record_options recording;
+  launch::record_options recording;
   report_options reporting;
 };
 
@@ -22,7 +23,7 @@ struct explain_outcome {
 };
 
 explain_outcome record_and_report(explain_arguments given) {
-  std::optional<scratch_folder> scratch;
+  std::optional<launch::scratch_folder> scratch;
   if (given.recording.output.empty()) {
     if (scratch.emplace().path().empty()) {
       throw command_error(exit_failure, "cannot make a temporary folder: name a trace with -o");
@@ -30,23 +31,24 @@ explain_outcome record_and_report(explain_arguments given) {
     given.recording.output = scratch->path();
   }
   const report_options& files = given.reporting;
-  const recorded_run run =
-      record_program(given.recording, {files.json, files.html, files.perfetto, files.profile});
-  if (run.traces.empty()) return {run.process};
+  const launch::recorded_program recorded = launch::record_program(
+      given.recording, {files.json, files.html, files.perfetto, files.profile});
+  if (recorded.traces.empty()) return {recorded.process};
   try {
-    return {run.process, report_on(run.traces, given.reporting, stderr, given.recording.command)};
+    return {recorded.process,
+            report_on(recorded.traces, given.reporting, stderr, given.recording.command)};
   } catch (const std::exception& failure) {
-    if (run.process.succeeded()) throw;
+    if (recorded.process.succeeded()) throw;
     // The program's own failure is the one that its caller must see.
     text::notice(failure.what());
-    return {run.process};
+    return {recorded.process};
   }
 }
 
-int run_explain(const explain_arguments& given) {
+int do_explain(const explain_arguments& given) {
   check_report_options(given.reporting, given.recording.output);
   const explain_outcome outcome = record_and_report(given);
-  return outcome.process.succeeded() ? outcome.report_status : pass_on(outcome.process);
+  return outcome.process.succeeded() ? outcome.report_status : launch::pass_on(outcome.process);
 }
 
 action declare_explain(CLI::App& app) {
@@ -55,10 +57,10 @@ action declare_explain(CLI::App& app) {
                  "Keep the trace in this file, or one from each process in this folder")
       ->type_name("FILE|DIR")
       ->envname(control::record_variable::output);
-  add_record_options(app, given->recording);
+  add_record_flags(app, given->recording);
   add_report_options(app, given->reporting);
   add_program_argument(app, given->recording.command);
-  return [given] { return run_explain(*given); };
+  return [given] { return do_explain(*given); };
 }
 
 const registration explain_command({30, "explain",

@@ -125,7 +125,7 @@ void print_measurements(const probe::measurements& measured, std::FILE* stream) 
   std::fflush(stream);
 }
 
-int run_probe(probe_arguments given) {
+int do_probe(probe_arguments given) {
   given.json.check_writable();
   if (given.html == "-" && given.json.takes_standard_output()) {
     throw command_error(exit_usage, "only one of --json and --html can go to standard output");
@@ -182,7 +182,7 @@ action declare_probe(CLI::App& options) {
       ->envname("HEADRACE_PROBE_NO_SAVE");
   given->json.declare(options);
   options.add_option("--html", given->html, "Write a page of plots")->type_name("FILE");
-  return [given] { return run_probe(*given); };
+  return [given] { return do_probe(*given); };
 }
 
 const registration probe_command({60, "probe",

@@ -14,7 +14,7 @@ struct report_arguments {
   report_options output;
 };
 
-int run_report(const report_arguments& given) {
+int do_report(const report_arguments& given) {
   std::vector<std::filesystem::path> inputs(given.inputs.begin(), given.inputs.end());
   if (inputs.empty()) {
     if (::isatty(STDIN_FILENO) != 0) {
@@ -36,7 +36,7 @@ action declare_report(CLI::App& options) {
       ->type_name("FILE");
   options.add_flag("--diff", given->diff, "Put two profiles side by side, and say what moved");
   add_report_options(options, given->output);
-  return [given] { return run_report(*given); };
+  return [given] { return do_report(*given); };
 }
 
 const registration report_command({50, "report",

@@ -3,20 +3,22 @@
 
 #include "cli/command.hpp"
 #include "cli/json_output.hpp"
-#include "cli/launch.hpp"
-#include "cli/process/stand_in.hpp"
-#include "cli/process/watcher.hpp"
-#include "cli/run_options.hpp"
-#include "cli/run_summary.hpp"
+#include "cli/output_file.hpp"
+#include "cli/program_argument.hpp"
+#include "cli/setting_flags.hpp"
 #include "control/shared_counters.hpp"
+#include "launch/outcome.hpp"
+#include "launch/process/stand_in.hpp"
+#include "launch/process/watcher.hpp"
+#include "launch/summary.hpp"
 #include "os/spawn.hpp"
 #include "text/notice.hpp"
 
 namespace headrace::cli {
 namespace {
 
-struct run_command {
-  run_options techniques;
+struct run_arguments {
+  launch::requested_settings techniques;
   bool quiet = false;
   json_output json;
   std::vector<std::string> program;
@@ -34,9 +36,9 @@ nlohmann::ordered_json passed_as_json(const control::counters& done) {
   return all;
 }
 
-nlohmann::ordered_json run_as_json(const run_command& asked, const os::process_result& ended,
-                                   const control::counters& done,
-                                   const std::vector<std::string>& warnings) {
+nlohmann::ordered_json summary_as_json(const run_arguments& asked, const os::process_result& ended,
+                                       const control::counters& done,
+                                       const std::vector<std::string>& warnings) {
   using json = nlohmann::ordered_json;
   return {
       {"schema", 1},
@@ -63,7 +65,7 @@ nlohmann::ordered_json run_as_json(const run_command& asked, const os::process_r
 }
 
 // The program matters more than its summary.
-control::shared_counters counters_or_bare_start(const run_command& asked,
+control::shared_counters counters_or_bare_start(const run_arguments& asked,
                                                 const os::process_options& process) {
   try {
     return control::shared_counters();
@@ -74,7 +76,7 @@ control::shared_counters counters_or_bare_start(const run_command& asked,
   }
 }
 
-int run_program(const run_command& asked) {
+int do_run(const run_arguments& asked) {
   const policy::settings chosen = asked.techniques.resolve();
   asked.json.check_writable();
   os::process_options process{asked.program};
@@ -83,20 +85,24 @@ int run_program(const run_command& asked) {
   done.attach(process);
 
   const auto print_summary = [&] {
-    for (const std::string& line : run_warnings(*done, chosen)) text::notice(line);
+    for (const std::string& line : launch::warning_lines(*done, chosen)) text::notice(line);
     if (asked.quiet) return;
-    for (const std::string& line : run_summary(*done, chosen)) text::notice(line);
+    for (const std::string& line : launch::summary_lines(*done, chosen)) text::notice(line);
   };
   const auto as_json = [&](const os::process_result& ended) {
-    return run_as_json(asked, ended, *done, run_warnings(*done, chosen));
+    return summary_as_json(asked, ended, *done, launch::warning_lines(*done, chosen));
   };
-  const bool hold_driver = asked.techniques.holds_driver();
-  become_watched_program(process, {hold_driver, print_summary, asked.json.path(),
-                                   [&](const os::process_result& ended) {
-                                     return json_output::text_of(as_json(ended));
-                                   }});
+  launch::become_watched_program(process, {.hold_driver = chosen.hold_driver,
+                                           .print_summary = print_summary,
+                                           .json_path = asked.json.path(),
+                                           .json_text =
+                                               [&](const os::process_result& ended) {
+                                                 return json_output::text_of(as_json(ended));
+                                               },
+                                           .json_rules = {output_file::check, output_file::write}});
 
-  const os::process_result ended = stand_in_for(process, {asked.json.path()}, hold_driver);
+  const os::process_result ended =
+      launch::stand_in_for(process, {asked.json.path()}, chosen.hold_driver);
   print_summary();
   try {
     asked.json.write(as_json(ended));
@@ -104,18 +110,18 @@ int run_program(const run_command& asked) {
     if (ended.succeeded()) throw;
     text::notice(failure.what());
   }
-  return pass_on(ended);
+  return launch::pass_on(ended);
 }
 
 action declare_run(CLI::App& options) {
-  const auto asked = std::make_shared<run_command>();
-  asked->techniques.declare(options);
+  const auto asked = std::make_shared<run_arguments>();
+  add_setting_flags(options, asked->techniques);
   options
       .add_flag("-q,--quiet", asked->quiet, "Do not say what was done; warnings are still given")
       ->envname("HEADRACE_QUIET");
   asked->json.declare(options);
   add_program_argument(options, asked->program);
-  return [asked] { return run_program(*asked); };
+  return [asked] { return do_run(*asked); };
 }
 
 const registration run_registration({10, "run", "Run an unmodified CUDA program faster",

@@ -1,0 +1,1 @@
+headrace_layer(launch USES os text policy driver control trace symbols)

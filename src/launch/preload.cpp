@@ -1,0 +1,69 @@
+#include "launch/preload.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+
+#include "launch/command_error.hpp"
+
+namespace headrace::launch {
+namespace {
+
+constexpr const char* preload_separators = ": ";
+
+std::string find_library(std::string_view name) {
+  const auto prefix = std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path();
+  // A wheel uses the first, because `pip install --target` leaves out whatever is under lib.
+  for (const char* folder : {"libexec/headrace", "lib"}) {
+    if (std::filesystem::exists(prefix / folder / name)) return prefix / folder / name;
+  }
+  throw command_error(exit_failure, fmt::format("{} is missing: build or install again",
+                                                (prefix / "lib" / name).string()));
+}
+
+std::string inherited(const os::process_options& process, const char* name) {
+  if (const auto set = process.environment.find(name); set != process.environment.end()) {
+    return set->second.value_or("");
+  }
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+void append_to(std::string& list, std::string_view item) {
+  if (!list.empty() && !item.empty()) list += ':';
+  list += item;
+}
+
+}  // namespace
+
+void preload(os::process_options& process, std::string_view library) {
+  std::string kept;
+  const std::string before = inherited(process, "LD_PRELOAD");
+  for (std::size_t at = 0; at < before.size();) {
+    const std::size_t end = std::min(before.find_first_of(preload_separators, at), before.size());
+    const std::filesystem::path entry = before.substr(at, end - at);
+    if (!entry.filename().string().starts_with("libheadrace_")) append_to(kept, entry.string());
+    at = end + 1;
+  }
+  if (!library.empty()) {
+    const std::filesystem::path path = find_library(library);
+    if (path.string().find_first_of(preload_separators) == std::string::npos) {
+      append_to(kept, path.string());
+    } else {
+      // LD_PRELOAD has no quoting, but the search path may hold spaces.
+      std::string search = inherited(process, "LD_LIBRARY_PATH");
+      append_to(search, path.parent_path().string());
+      process.environment["LD_LIBRARY_PATH"] = search;
+      append_to(kept, library);
+    }
+    // A program built with AddressSanitizer refuses to start behind any preloaded library.
+    std::string sanitizer = "verify_asan_link_order=0";
+    append_to(sanitizer, inherited(process, "ASAN_OPTIONS"));
+    process.environment["ASAN_OPTIONS"] = sanitizer;
+  }
+  process.environment["LD_PRELOAD"] = kept.empty() ? std::nullopt : std::optional(kept);
+}
+
+}  // namespace headrace::launch

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string_view>
+
+#include "os/process.hpp"
+
+namespace headrace::launch {
+
+/// Adds one of our libraries, such as "libheadrace_run.so", after whatever LD_PRELOAD holds. It
+/// takes the place of any other of ours. With an empty name, those are only removed.
+void preload(os::process_options& process, std::string_view library);
+
+}  // namespace headrace::launch

@@ -1,0 +1,32 @@
+#pragma once
+
+// Note [Standing in]
+//
+// A command that has work to do after the program, which its caller must wait for, stays as the
+// program's parent. The caller then knows our process id and not the program's, so we pass on
+// whatever is done to it: signals, stops, CPU affinity and priority. The other way, we stop when
+// the program stops, and its signals to its parent go to ours.
+//
+// A signal does not say whether it was sent to us or to the whole group, in which case the program
+// has it already. A witness in the same group tells: it gets the group's signals and no others, and
+// gets them before we do, since Linux serves a group's youngest member first. It also notices
+// SIGSTOP, which we cannot.
+
+#include <string>
+#include <vector>
+
+#include "os/process.hpp"
+
+namespace headrace::launch {
+
+/// Runs a program to its end, and meanwhile holds none of the descriptors that it inherits but
+/// standard error and those that `later_files` name, as "/dev/fd/3" does. If "-" is among them, we
+/// keep standard output, and the program's goes to standard error.
+///
+/// Afterwards a closed pipe or `ulimit -f` is an error and no signal, so that it cannot replace the
+/// program's exit status. Throws `os::start_error`.
+os::process_result stand_in_for(os::process_options process,
+                                const std::vector<std::string>& later_files,
+                                bool hold_driver = false);
+
+}  // namespace headrace::launch

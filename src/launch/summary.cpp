@@ -1,0 +1,122 @@
+#include "launch/summary.hpp"
+
+#include <fmt/format.h>
+
+#include <headrace/error.hpp>
+#include <map>
+#include <utility>
+
+#include "driver/api.hpp"
+#include "text/format.hpp"
+
+namespace headrace::launch {
+namespace {
+
+std::vector<std::string> why_no_cuda_call() {
+  try {
+    driver::cu();
+  } catch (const cuda_error& failure) {
+    if (failure.code() == CUDA_ERROR_NOT_SUPPORTED) return {};  // the library has said so
+    return {fmt::format("saw no CUDA call; {}", failure.what())};
+  }
+  return {
+      "saw no CUDA call: the program made none, or LD_PRELOAD does not reach it (setuid, a "
+      "cleared environment, a container)"};
+}
+
+std::string why_cuda_did_not_start(CUresult result) {
+  try {
+    driver::check_start(result);
+  } catch (const cuda_error& failure) {
+    return failure.what();
+  }
+  return "";
+}
+
+// A line for each technique that left calls to the driver, with the commonest reason first.
+void add_passed_calls(const control::counters& done, std::vector<std::string>& lines) {
+  for (std::size_t which = 0; which < control::technique_texts.size(); ++which) {
+    std::multimap<std::uint64_t, const char*, std::greater<>> reasons;
+    std::uint64_t total = 0;
+    for (std::size_t why = 0; why < policy::reason_texts.size(); ++why) {
+      const std::uint64_t calls = done.passed[which][why];
+      if (calls > 0) reasons.emplace(calls, policy::reason_texts[why].words);
+      total += calls;
+    }
+    if (total == 0) continue;
+    const control::technique_text& text = control::technique_texts[which];
+    std::string line = fmt::format("{} left {} to the driver", text.name,
+                                   text::format_count(total, text.call, text.calls));
+    for (const char* joint = ": "; const auto& [calls, words] : reasons) {
+      line += std::exchange(joint, "; ") + std::string(words);
+      if (reasons.size() > 1) line += fmt::format(" ({})", text::format_count(calls));
+    }
+    lines.push_back(std::move(line));
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> warning_lines(const control::counters& done,
+                                       const policy::settings& chosen) {
+  if (done.processes == 0) {
+    if (done.init_error == 0) return why_no_cuda_call();
+    return {why_cuda_did_not_start(static_cast<CUresult>(done.init_error.load()))};
+  }
+  if (!chosen.warm_start || done.warm_starts > 0) return {};
+  if (!chosen.warm_program.empty()) {
+    return {fmt::format("--warm-start did nothing: no process was called {}", chosen.warm_program)};
+  }
+  return {"--warm-start did nothing: the program loads CUDA late. Name it with --warm-program."};
+}
+
+std::vector<std::string> summary_lines(const control::counters& done,
+                                       const policy::settings& chosen) {
+  using text::format_bytes;
+  using text::format_count;
+  std::vector<std::string> lines;
+  if (done.processes == 0) return lines;
+  if (done.warm_starts > 0) lines.emplace_back("started CUDA in the background");
+  if (chosen.connections > 0) {
+    lines.push_back("started CUDA with " + format_count(chosen.connections, "hardware queue"));
+  }
+  if (done.device_reuses > 0) {
+    lines.push_back(fmt::format("reused freed blocks for {} of {}",
+                                format_count(done.device_reuses),
+                                format_count(done.device_allocations, "device allocation")));
+  }
+  if (done.pinned_reuses > 0) {
+    lines.push_back(fmt::format("reused freed blocks for {} of {}",
+                                format_count(done.pinned_reuses),
+                                format_count(done.pinned_allocations, "pinned allocation")));
+  }
+  if (done.fast_pins > 0) {
+    lines.push_back(fmt::format("pinned {} by the fast path, in {}",
+                                format_bytes(done.fast_pin_bytes),
+                                format_count(done.fast_pins, "allocation")));
+  }
+  if (done.staged_copies > 0) {
+    lines.push_back(
+        fmt::format("moved {} on several threads, in {}", format_bytes(done.staged_bytes),
+                    format_count(done.staged_copies, "pageable copy", "pageable copies")));
+  }
+  if (done.prefetches > 0) {
+    lines.push_back(fmt::format("prefetched {} of managed memory, in {}",
+                                format_bytes(done.prefetch_bytes),
+                                format_count(done.prefetches, "call")));
+  }
+  const bool did_something = !lines.empty();
+  add_passed_calls(done, lines);
+  if (const double seconds = static_cast<double>(done.thread_cpu_nanoseconds) * 1e-9; seconds > 0) {
+    lines.push_back(
+        fmt::format("its own threads used {} of CPU time", text::format_seconds(seconds)));
+  }
+  if (!did_something) {
+    lines.emplace_back("found nothing to speed up; headrace explain shows where the time goes");
+  } else if (!done.used_profile) {
+    lines.emplace_back("assumed a typical server's costs; headrace probe measures this machine's");
+  }
+  return lines;
+}
+
+}  // namespace headrace::launch
