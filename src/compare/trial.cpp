@@ -37,10 +37,6 @@ os::process_result unless_stopped(const os::process_result& ended) {
   return ended;
 }
 
-double seconds_in(const control::counter& nanoseconds) {
-  return static_cast<double>(nanoseconds.load()) / 1e9;
-}
-
 class trial {
  public:
   explicit trial(const trial_plan& plan) : plan_(plan) {
@@ -145,9 +141,9 @@ class trial {
   void run_instrumented(variant which) {
     const control::shared_counters done(true);
     run_quietly(which, &done);
-    side_of(which).phases.push_back({seconds_in(done->startup_nanoseconds),
-                                     seconds_in(done->allocation_nanoseconds),
-                                     seconds_in(done->copy_nanoseconds)});
+    side_of(which).phases.push_back({control::seconds_in(done->startup_nanoseconds),
+                                     control::seconds_in(done->allocation_nanoseconds),
+                                     control::seconds_in(done->copy_nanoseconds)});
   }
 
   void judge_outputs() {

@@ -7,6 +7,7 @@
 #include <atomic>
 #include <cstdint>
 
+#include "control/counter_list.hpp"
 #include "policy/reasons.hpp"
 
 namespace headrace::control {
@@ -29,31 +30,32 @@ inline constexpr std::array technique_texts{
 };
 
 struct counters {
-  counter processes;   ///< in which `cuInit` succeeded
-  counter init_error;  ///< the last `CUresult` with which that failed
-  counter device_allocations;
-  counter device_reuses;
-  counter pinned_allocations;
-  counter pinned_reuses;
-  counter fast_pins;
-  counter fast_pin_bytes;
-  counter staged_copies;
-  counter staged_bytes;
-  counter warm_starts;
-  counter prefetches;
-  counter prefetch_bytes;
-  counter thread_cpu_nanoseconds;  ///< used by threads of ours
+#define HEADRACE_MEMBER(name, key, unit) counter name;
+  HEADRACE_COUNTERS(HEADRACE_MEMBER)
+#undef HEADRACE_MEMBER
+
   /// Calls that went to the driver, by technique and reason.
   std::array<std::array<counter, policy::reason_texts.size()>, technique_texts.size()> passed;
   std::atomic<bool> used_profile;  ///< thresholds came from `probe`, and are not the typical ones
-
-  /// Time inside driver calls, summed over threads; zero unless phases are timed. A copy's or a
-  /// free's includes its wait for earlier work.
-  counter startup_nanoseconds;
-  counter allocation_nanoseconds;
-  counter copy_nanoseconds;
   std::atomic<bool> time_phases;
 };
+
+/// JSON shows `nanoseconds` as seconds.
+enum class counter_unit { plain, nanoseconds };
+
+struct counter_row {
+  counter counters::* member;
+  const char* key;
+  counter_unit unit;
+};
+
+#define HEADRACE_ROW(name, key, unit) counter_row{&counters::name, key, counter_unit::unit},
+inline constexpr std::array counter_table{HEADRACE_COUNTERS(HEADRACE_ROW)};
+#undef HEADRACE_ROW
+
+inline double seconds_in(const counter& nanoseconds) {
+  return static_cast<double>(nanoseconds.load()) / 1e9;
+}
 
 /// The program's side. Without a command to report to, these are private and nobody reads them.
 counters& totals();

@@ -1,1 +1,2 @@
-headrace_layer(launch USES os text policy driver control trace symbols)
+headrace_layer(launch USES os text policy driver control trace symbols
+               LINKS nlohmann_json::nlohmann_json)

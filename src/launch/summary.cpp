@@ -4,6 +4,7 @@
 
 #include <headrace/error.hpp>
 #include <map>
+#include <nlohmann/json.hpp>
 #include <utility>
 
 #include "driver/api.hpp"
@@ -53,6 +54,18 @@ void add_passed_calls(const control::counters& done, std::vector<std::string>& l
     }
     lines.push_back(std::move(line));
   }
+}
+
+nlohmann::ordered_json passed_as_json(const control::counters& done) {
+  auto all = nlohmann::ordered_json::object();
+  for (std::size_t which = 0; which < control::technique_texts.size(); ++which) {
+    auto& reasons = all[control::technique_texts[which].key] = nlohmann::ordered_json::object();
+    for (std::size_t why = 0; why < policy::reason_texts.size(); ++why) {
+      const std::uint64_t calls = done.passed[which][why];
+      if (calls > 0) reasons[policy::reason_texts[why].key] = calls;
+    }
+  }
+  return all;
 }
 
 }  // namespace
@@ -107,7 +120,7 @@ std::vector<std::string> summary_lines(const control::counters& done,
   }
   const bool did_something = !lines.empty();
   add_passed_calls(done, lines);
-  if (const double seconds = static_cast<double>(done.thread_cpu_nanoseconds) * 1e-9; seconds > 0) {
+  if (const double seconds = control::seconds_in(done.thread_cpu_nanoseconds); seconds > 0) {
     lines.push_back(
         fmt::format("its own threads used {} of CPU time", text::format_seconds(seconds)));
   }
@@ -117,6 +130,29 @@ std::vector<std::string> summary_lines(const control::counters& done,
     lines.emplace_back("assumed a typical server's costs; headrace probe measures this machine's");
   }
   return lines;
+}
+
+nlohmann::ordered_json summary_as_json(const std::vector<std::string>& command,
+                                       const os::process_result& ended,
+                                       const control::counters& done,
+                                       const std::vector<std::string>& warnings) {
+  using json = nlohmann::ordered_json;
+  json result = {
+      {"schema", 1},
+      {"command", command},
+      {"exit_status", ended.signal == 0 && ended.exit_code >= 0 ? json(ended.exit_code) : json()},
+      {"signal", ended.signal != 0 ? json(ended.signal) : json()},
+      {"wall_seconds", ended.wall_seconds},
+      {"used_profile", done.used_profile.load()}};
+  for (const auto& [member, key, unit] : control::counter_table) {
+    if (key == nullptr) continue;
+    const control::counter& value = done.*member;
+    result[key] = unit == control::counter_unit::plain ? json(value.load())
+                                                       : json(control::seconds_in(value));
+  }
+  result["passed_through"] = passed_as_json(done);
+  result["warnings"] = warnings;
+  return result;
 }
 
 }  // namespace headrace::launch

@@ -24,46 +24,6 @@ struct run_arguments {
   std::vector<std::string> program;
 };
 
-nlohmann::ordered_json passed_as_json(const control::counters& done) {
-  auto all = nlohmann::ordered_json::object();
-  for (std::size_t which = 0; which < control::technique_texts.size(); ++which) {
-    auto& reasons = all[control::technique_texts[which].key] = nlohmann::ordered_json::object();
-    for (std::size_t why = 0; why < policy::reason_texts.size(); ++why) {
-      const std::uint64_t calls = done.passed[which][why];
-      if (calls > 0) reasons[policy::reason_texts[why].key] = calls;
-    }
-  }
-  return all;
-}
-
-nlohmann::ordered_json summary_as_json(const run_arguments& asked, const os::process_result& ended,
-                                       const control::counters& done,
-                                       const std::vector<std::string>& warnings) {
-  using json = nlohmann::ordered_json;
-  return {
-      {"schema", 1},
-      {"command", asked.program},
-      {"exit_status", ended.signal == 0 && ended.exit_code >= 0 ? json(ended.exit_code) : json()},
-      {"signal", ended.signal != 0 ? json(ended.signal) : json()},
-      {"wall_seconds", ended.wall_seconds},
-      {"cuda_processes", done.processes.load()},
-      {"used_profile", done.used_profile.load()},
-      {"warm_starts", done.warm_starts.load()},
-      {"device_allocations", done.device_allocations.load()},
-      {"device_reuses", done.device_reuses.load()},
-      {"pinned_allocations", done.pinned_allocations.load()},
-      {"pinned_reuses", done.pinned_reuses.load()},
-      {"fast_pins", done.fast_pins.load()},
-      {"fast_pin_bytes", done.fast_pin_bytes.load()},
-      {"staged_copies", done.staged_copies.load()},
-      {"staged_bytes", done.staged_bytes.load()},
-      {"prefetches", done.prefetches.load()},
-      {"prefetch_bytes", done.prefetch_bytes.load()},
-      {"passed_through", passed_as_json(done)},
-      {"thread_cpu_seconds", static_cast<double>(done.thread_cpu_nanoseconds) * 1e-9},
-      {"warnings", warnings}};
-}
-
 // The program matters more than its summary.
 control::shared_counters counters_or_bare_start(const run_arguments& asked,
                                                 const os::process_options& process) {
@@ -90,7 +50,8 @@ int do_run(const run_arguments& asked) {
     for (const std::string& line : launch::summary_lines(*done, chosen)) text::notice(line);
   };
   const auto as_json = [&](const os::process_result& ended) {
-    return summary_as_json(asked, ended, *done, launch::warning_lines(*done, chosen));
+    return launch::summary_as_json(asked.program, ended, *done,
+                                   launch::warning_lines(*done, chosen));
   };
   launch::become_watched_program(process, {.hold_driver = chosen.hold_driver,
                                            .print_summary = print_summary,

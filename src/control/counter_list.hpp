@@ -1,0 +1,25 @@
+#pragma once
+
+// Every counter, as X(member of `counters`, its key in the JSON of `run` or nullptr, its unit).
+// clang-format off
+#define HEADRACE_COUNTERS(X) \
+  X(processes, "cuda_processes", plain) /* in which `cuInit` succeeded */ \
+  X(init_error, nullptr, plain) /* the last `CUresult` with which that failed */ \
+  X(device_allocations, "device_allocations", plain) \
+  X(device_reuses, "device_reuses", plain) \
+  X(pinned_allocations, "pinned_allocations", plain) \
+  X(pinned_reuses, "pinned_reuses", plain) \
+  X(fast_pins, "fast_pins", plain) \
+  X(fast_pin_bytes, "fast_pin_bytes", plain) \
+  X(staged_copies, "staged_copies", plain) \
+  X(staged_bytes, "staged_bytes", plain) \
+  X(warm_starts, "warm_starts", plain) \
+  X(prefetches, "prefetches", plain) \
+  X(prefetch_bytes, "prefetch_bytes", plain) \
+  X(thread_cpu_nanoseconds, "thread_cpu_seconds", nanoseconds) /* used by threads of ours */ \
+  /* Time inside driver calls, summed over threads; zero unless `time_phases` is set. */ \
+  /* A copy's or a free's includes its wait for earlier work. */ \
+  X(startup_nanoseconds, nullptr, nanoseconds) \
+  X(allocation_nanoseconds, nullptr, nanoseconds) \
+  X(copy_nanoseconds, nullptr, nanoseconds)
+// clang-format on
