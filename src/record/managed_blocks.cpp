@@ -2,13 +2,11 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cstring>
 #include <map>
 #include <mutex>
-#include <optional>
-#include <vector>
 
 #include "driver/api.hpp"
+#include "driver/launch_arguments.hpp"
 #include "record/devices.hpp"
 #include "record/session.hpp"
 
@@ -29,32 +27,6 @@ struct managed_table {
 managed_table& managed() {
   static auto* const table = new managed_table;
   return *table;
-}
-
-// Every aligned word of the arguments, sorted: a pointer can be inside a struct.
-std::optional<std::vector<CUdeviceptr>> argument_words(CUfunction kernel, void** arguments) {
-  const driver::entry_points& cu = driver::cu();
-  if (cu.cuFuncGetParamInfo == nullptr || cu.cuKernelGetParamInfo == nullptr) return std::nullopt;
-  std::vector<CUdeviceptr> words;
-  std::size_t offset = 0;
-  std::size_t bytes = 0;
-  // A launch takes either kind of handle.
-  const auto has_parameter = [&](std::size_t index) {
-    const CUresult result = cu.cuFuncGetParamInfo(kernel, index, &offset, &bytes);
-    return result == CUDA_SUCCESS ||
-           (result == CUDA_ERROR_INVALID_HANDLE &&
-            cu.cuKernelGetParamInfo(reinterpret_cast<CUkernel>(kernel), index, &offset, &bytes) ==
-                CUDA_SUCCESS);
-  };
-  for (std::size_t index = 0; has_parameter(index); ++index) {
-    if (arguments == nullptr) return std::nullopt;  // packed into `extra`
-    for (std::size_t at = 0; at + sizeof(CUdeviceptr) <= bytes; at += sizeof(CUdeviceptr)) {
-      std::memcpy(&words.emplace_back(), static_cast<char*>(arguments[index]) + at,
-                  sizeof(CUdeviceptr));
-    }
-  }
-  std::ranges::sort(words);
-  return words;
 }
 
 }  // namespace
@@ -88,8 +60,9 @@ void forget_managed_blocks() {
 
 std::uint64_t idle_managed_bytes(CUfunction kernel, void** arguments) {
   if (!managed().used) return 0;
-  const auto words = argument_words(kernel, arguments);
+  auto words = driver::argument_words(kernel, arguments);
   if (!words) return 0;
+  std::ranges::sort(*words);
   std::uint64_t idle = 0;
   const std::scoped_lock guard(managed().lock);
   for (const auto& [start, block] : managed().blocks) {

@@ -44,11 +44,9 @@ constexpr auto on_flat = [](const auto& real, auto to, auto from, std::size_t by
 
 template <class Copy>
 bool screen_pitched(const Copy* copy, CUstream stream) {
-  if (copy == nullptr || copy->WidthInBytes == 0 || copy->Height == 0) return true;
-  if constexpr (requires { copy->Depth; }) {
-    if (copy->Depth == 0) return true;
-  }
-  return screen_copy(destination_of(*copy), source_of(*copy), stream);
+  if (copy == nullptr) return true;
+  const driver::pitched_copy decoded = driver::decode_pitched(*copy);
+  return decoded.empty() || screen_copy(decoded.to.base, decoded.from.base, stream);
 }
 
 constexpr auto on_pitched = [](const auto& real, const auto* copy, auto... stream) {
@@ -56,7 +54,7 @@ constexpr auto on_pitched = [](const auto& real, const auto* copy, auto... strea
   const auto by_driver = [&] { return real(copy, stream...); };
   const copy_order order = order_of(real, by_driver, stream...);
   if (!screen_pitched(copy, order.stream)) return refuse_copy(order.stream);
-  const auto result = copy != nullptr ? stage(*copy, order) : std::nullopt;
+  const auto result = copy != nullptr ? stage(driver::decode_pitched(*copy), order) : std::nullopt;
   return result ? *result : by_driver();
 };
 

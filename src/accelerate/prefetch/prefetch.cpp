@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cstring>
 #include <map>
 #include <mutex>
 #include <vector>
@@ -13,50 +12,13 @@
 #include "accelerate/counting.hpp"
 #include "accelerate/settings.hpp"
 #include "driver/device.hpp"
+#include "driver/launch_arguments.hpp"
 #include "driver/pointer.hpp"
 #include "driver/scopes.hpp"
 #include "os/threads.hpp"
 
 namespace headrace::accelerate {
 namespace {
-
-void add_words(const void* argument, std::size_t bytes, std::vector<CUdeviceptr>& words) {
-  for (std::size_t at = 0; argument != nullptr && at + sizeof(CUdeviceptr) <= bytes;
-       at += sizeof(CUdeviceptr)) {
-    std::memcpy(&words.emplace_back(), static_cast<const char*>(argument) + at,
-                sizeof(CUdeviceptr));
-  }
-}
-
-// Sizes are asked for at every launch: a handle can come to mean another kernel, and a remembered
-// size would then read past an argument. Drivers before CUDA 12.4 cannot tell them.
-std::vector<CUdeviceptr> argument_words(CUfunction function, void** arguments, void** extra) {
-  std::vector<CUdeviceptr> words;
-  const driver::entry_points& cu = driver::cu();
-  if (arguments != nullptr && cu.cuFuncGetParamInfo != nullptr) {
-    std::size_t offset = 0;
-    std::size_t bytes = 0;
-    // A launch takes either kind of handle.
-    const bool is_function = cu.cuFuncGetParamInfo(function, 0, &offset, &bytes) == CUDA_SUCCESS;
-    const auto describe = [&](std::size_t index) {
-      return is_function ? cu.cuFuncGetParamInfo(function, index, &offset, &bytes)
-                         : cu.cuKernelGetParamInfo(reinterpret_cast<CUkernel>(function), index,
-                                                   &offset, &bytes);
-    };
-    for (std::size_t index = 0; describe(index) == CUDA_SUCCESS; ++index) {
-      add_words(arguments[index], bytes, words);
-    }
-  }
-
-  const void* packed = nullptr;
-  const std::size_t* packed_bytes = nullptr;
-  for (; extra != nullptr && extra[0] != CU_LAUNCH_PARAM_END; extra += 2) {
-    if (extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER) packed = extra[1];
-    if (extra[0] == CU_LAUNCH_PARAM_BUFFER_SIZE) packed_bytes = static_cast<std::size_t*>(extra[1]);
-  }
-  if (packed_bytes != nullptr) add_words(packed, *packed_bytes, words);
-  return words;
-}
 
 // The host can take a page back only by faulting on it. While this count stands still, what was
 // prefetched is still on the device, and a loop of launches need not prefetch it again.
@@ -200,8 +162,9 @@ void prefetch_for_launch(CUfunction function, void** arguments, void** extra,
   const driver::context_scope scope(context);
   if (driver::cu().cuCtxGetDevice(&device) != CUDA_SUCCESS) return;
 
-  for (const auto& [start, bytes] :
-       prefetcher::instance().due(argument_words(function, arguments, extra), device)) {
+  const auto words = driver::argument_words(function, arguments, extra);
+  if (!words) return;
+  for (const auto& [start, bytes] : prefetcher::instance().due(*words, device)) {
     if (driver::cu().cuMemPrefetchAsync(start, bytes, device, stream) != CUDA_SUCCESS) continue;
     count(totals().prefetches);
     count(totals().prefetch_bytes, bytes);

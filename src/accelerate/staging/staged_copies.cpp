@@ -16,9 +16,6 @@ namespace {
 using transfer::copy_job;
 using transfer::direction;
 
-// No real copy comes near this, and below it the sums and products here cannot overflow.
-constexpr std::size_t largest_dimension = std::size_t{1} << 30;
-
 bool is_on_device(CUdeviceptr address) {
   return driver::describe_pointer(address).kind == driver::memory_kind::device;
 }
@@ -30,42 +27,6 @@ bool in_one_block(CUdeviceptr base, CUdeviceptr address) {
 
 bool allows(CUmemorytype stated, CUmemorytype needed) {
   return stated == needed || stated == CU_MEMORYTYPE_UNIFIED;
-}
-
-// A volume whose rows are evenly spaced comes here as one tall plane.
-template <class Copy>
-std::optional<CUresult> stage_rows(const Copy& copy, std::size_t rows, std::size_t first_source_row,
-                                   std::size_t first_destination_row, const copy_order& order) {
-  for (const std::size_t value :
-       {copy.srcXInBytes, copy.dstXInBytes, copy.srcPitch, copy.dstPitch, copy.WidthInBytes, rows,
-        first_source_row, first_destination_row}) {
-    if (value > largest_dimension) return std::nullopt;
-  }
-  if (copy.WidthInBytes * rows < transfer::smallest_staged_copy ||
-      copy.srcXInBytes + copy.WidthInBytes > copy.srcPitch ||
-      copy.dstXInBytes + copy.WidthInBytes > copy.dstPitch || source_of(copy) == 0 ||
-      destination_of(copy) == 0) {
-    return std::nullopt;
-  }
-  const CUdeviceptr from = source_of(copy) + first_source_row * copy.srcPitch + copy.srcXInBytes;
-  const CUdeviceptr to =
-      destination_of(copy) + first_destination_row * copy.dstPitch + copy.dstXInBytes;
-  // The driver measures a copy from its base pointers, so an offset may not leave their blocks.
-  if (!in_one_block(source_of(copy), from) || !in_one_block(destination_of(copy), to))
-    return std::nullopt;
-  const bool up = is_on_device(to);
-  if (!allows(up ? copy.srcMemoryType : copy.dstMemoryType, CU_MEMORYTYPE_HOST) ||
-      !allows(up ? copy.dstMemoryType : copy.srcMemoryType, CU_MEMORYTYPE_DEVICE)) {
-    return std::nullopt;
-  }
-  return stage({.way = up ? direction::upload : direction::download,
-                .host = static_cast<std::byte*>(driver::pointer_to(up ? from : to)),
-                .device = up ? to : from,
-                .width = copy.WidthInBytes,
-                .rows = rows,
-                .host_pitch = up ? copy.srcPitch : copy.dstPitch,
-                .device_pitch = up ? copy.dstPitch : copy.srcPitch},
-               order);
 }
 
 }  // namespace
@@ -103,25 +64,28 @@ std::optional<CUresult> stage(CUdeviceptr to, CUdeviceptr from, std::size_t byte
                order);
 }
 
-std::optional<CUresult> stage(const CUDA_MEMCPY2D& copy, const copy_order& order) {
-  return stage_rows(copy, copy.Height, copy.srcY, copy.dstY, order);
-}
-
-std::optional<CUresult> stage(const CUDA_MEMCPY3D& copy, const copy_order& order) {
-  if (copy.srcLOD != 0 || copy.dstLOD != 0 || copy.reserved0 != nullptr ||
-      copy.reserved1 != nullptr) {
+std::optional<CUresult> stage(const driver::pitched_copy& copy, const copy_order& order) {
+  if (copy.bytes() < transfer::smallest_staged_copy) return std::nullopt;
+  const std::optional<driver::even_rows> rows = driver::as_even_rows(copy);
+  // The driver measures a copy from its base pointers, so an offset may not leave their blocks.
+  if (!rows || !in_one_block(copy.from.base, rows->from) || !in_one_block(copy.to.base, rows->to)) {
     return std::nullopt;
   }
-  for (const std::size_t value : {copy.Height, copy.Depth, copy.srcY, copy.dstY, copy.srcZ,
-                                  copy.dstZ, copy.srcHeight, copy.dstHeight}) {
-    if (value > largest_dimension) return std::nullopt;
+  const bool up = is_on_device(rows->to);
+  const driver::pitched_copy::end& host = up ? copy.from : copy.to;
+  const driver::pitched_copy::end& device = up ? copy.to : copy.from;
+  if (!allows(host.type, CU_MEMORYTYPE_HOST) || !allows(device.type, CU_MEMORYTYPE_DEVICE)) {
+    return std::nullopt;
   }
-  const bool inside =
-      copy.srcY + copy.Height <= copy.srcHeight && copy.dstY + copy.Height <= copy.dstHeight;
-  const bool whole_slices = copy.Height == copy.srcHeight && copy.Height == copy.dstHeight;
-  if (!inside || (copy.Depth != 1 && !whole_slices)) return std::nullopt;
-  return stage_rows(copy, copy.Height * copy.Depth, copy.srcZ * copy.srcHeight + copy.srcY,
-                    copy.dstZ * copy.dstHeight + copy.dstY, order);
+  return stage(
+      copy_job{.way = up ? direction::upload : direction::download,
+               .host = static_cast<std::byte*>(driver::pointer_to(up ? rows->from : rows->to)),
+               .device = up ? rows->to : rows->from,
+               .width = copy.width,
+               .rows = rows->count,
+               .host_pitch = host.pitch,
+               .device_pitch = device.pitch},
+      order);
 }
 
 }  // namespace headrace::accelerate

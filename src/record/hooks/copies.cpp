@@ -6,6 +6,7 @@
 #include <tuple>
 #include <type_traits>
 
+#include "driver/pitched_copy.hpp"
 #include "interpose/hook.hpp"
 
 namespace headrace::record {
@@ -38,9 +39,9 @@ constexpr copy_end device_end{.on_device = true};
 inline copy_end unified_end(CUdeviceptr address) { return {address}; }
 inline copy_end unified_end(const void* pointer) { return {driver::address_of(pointer)}; }
 
-inline copy_end pitched_end(CUmemorytype type, const void* host, CUdeviceptr device) {
-  if (type == CU_MEMORYTYPE_HOST) return unified_end(host);
-  return type == CU_MEMORYTYPE_UNIFIED ? unified_end(device) : device_end;
+inline copy_end pitched_end(const driver::pitched_copy::end& end) {
+  const bool ask = end.type == CU_MEMORYTYPE_HOST || end.type == CU_MEMORYTYPE_UNIFIED;
+  return ask ? unified_end(end.base) : device_end;
 }
 
 constexpr auto on_any_copy = [](const auto& real, CUdeviceptr to, CUdeviceptr from,
@@ -88,11 +89,9 @@ constexpr auto on_array_copy = [](const auto& real, auto... arguments) {
 
 constexpr auto on_pitched_copy = [](const auto& real, const auto* shape, auto... stream) {
   if (shape == nullptr) return real(shape, stream...);
-  copy_request copy{pitched_end(shape->dstMemoryType, shape->dstHost, shape->dstDevice),
-                    pitched_end(shape->srcMemoryType, shape->srcHost, shape->srcDevice),
-                    shape->WidthInBytes * shape->Height};
-  if constexpr (requires { shape->Depth; }) copy.bytes *= shape->Depth;
-  return run_copy(copy, real, shape, stream...);
+  const driver::pitched_copy copy = driver::decode_pitched(*shape);
+  return run_copy({pitched_end(copy.to), pitched_end(copy.from), copy.bytes()}, real, shape,
+                  stream...);
 };
 
 // A batch is one call, and is taken to go all the way that its first copy does.

@@ -1,0 +1,1 @@
+headrace_tests(driver LINKS headrace_driver)
