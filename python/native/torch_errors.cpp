@@ -1,4 +1,4 @@
-// Design note: PyTorch's exceptions
+// Note [PyTorch's exceptions]
 //
 // A pluggable allocator can report a failure only by throwing, and for a full GPU the type matters:
 // programs catch `torch.OutOfMemoryError` to retry with less, and PyTorch catches it to pick a

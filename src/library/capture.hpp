@@ -7,7 +7,7 @@
 
 #include "driver/api.hpp"
 
-// Design note: graph captures
+// Note [Graph captures]
 //
 // The pools must know two things about a capture after the call that showed it to them, and may
 // not keep the caller's stream to ask.

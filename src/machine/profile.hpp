@@ -33,13 +33,13 @@ struct profile {
   double exit_seconds = 0;
   double one_connection_exit_seconds = 0;
 
-  curve device_alloc;  ///< `cuMemAlloc` and `cuMemFree` together
-  curve device_scrub;  ///< zeroing a device block and waiting for that
-  curve driver_pin;    ///< `cuMemHostAlloc`
-  curve driver_unpin;  ///< `cuMemFreeHost`
-  curve fast_pin;      ///< huge pages, parallel first touch and registration
+  curve device_alloc;    ///< `cuMemAlloc` and `cuMemFree` together
+  curve device_zeroing;  ///< zeroing a device block and waiting for that
+  curve driver_pin;      ///< `cuMemHostAlloc`
+  curve driver_unpin;    ///< `cuMemFreeHost`
+  curve fast_pin;        ///< huge pages, parallel first touch and registration
   curve fast_unpin;
-  curve host_scrub;  ///< zeroing a pinned block
+  curve host_zeroing;  ///< zeroing a pinned block
 
   double engine_setup_seconds = 0;  ///< the copy engine's threads, streams and pinned chunks
   copy_costs upload;

@@ -23,12 +23,12 @@ void for_each_field(Profile& costs, Visit visit) {
   visit("exit_seconds", costs.exit_seconds);
   visit("one_connection_exit_seconds", costs.one_connection_exit_seconds);
   visit("device_alloc", costs.device_alloc);
-  visit("device_scrub", costs.device_scrub);
+  visit("device_scrub", costs.device_zeroing);
   visit("driver_pin", costs.driver_pin);
   visit("driver_unpin", costs.driver_unpin);
   visit("fast_pin", costs.fast_pin);
   visit("fast_unpin", costs.fast_unpin);
-  visit("host_scrub", costs.host_scrub);
+  visit("host_scrub", costs.host_zeroing);
   visit("engine_setup_seconds", costs.engine_setup_seconds);
   visit("upload", costs.upload);
   visit("download", costs.download);

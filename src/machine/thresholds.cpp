@@ -9,7 +9,7 @@ namespace headrace::machine {
 bool caches_device_block(const profile& costs, std::uint64_t bytes) {
   // A small block is kept only as the last of its page, and then stands for the page.
   const double driver = costs.device_alloc.seconds_for(std::max(bytes, driver_page_bytes));
-  return costs.device_scrub.seconds_for(bytes) < 0.9 * driver;
+  return costs.device_zeroing.seconds_for(bytes) < 0.9 * driver;
 }
 
 bool pins_fast(const profile& costs, std::uint64_t bytes) {

@@ -13,7 +13,7 @@ void measure_device_memory(const sampler& clock, std::size_t largest, machine::p
   })[0];
 
   const device_block block(largest);
-  costs.device_scrub = clock.curves(1, sizes, [&](std::size_t bytes) {
+  costs.device_zeroing = clock.curves(1, sizes, [&](std::size_t bytes) {
     return sampler::sample{seconds_of([&] {
       driver::check(driver::cu().cuMemsetD8(block.address(), 0, bytes), "zeroing GPU memory");
       wait_for_device();
@@ -32,7 +32,7 @@ void measure_pinning(const sampler& clock, std::size_t largest, machine::profile
         seconds_of([&] { driver::check(driver::cu().cuMemFreeHost(block), "unpinning"); })};
   });
   costs.driver_pin = by_driver[0];
-  costs.host_scrub = by_driver[1];
+  costs.host_zeroing = by_driver[1];
   costs.driver_unpin = by_driver[2];
 
   const auto fast = clock.curves(2, sizes, [](std::size_t bytes) -> sampler::sample {

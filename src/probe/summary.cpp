@@ -62,7 +62,7 @@ std::string allocation_table(const machine::profile& costs) {
   const curve& columns = costs.device_alloc;
   return table_of({heading_of("Device memory", columns),
                    time_row("allocate and free", columns, costs.device_alloc),
-                   time_row("zero", columns, costs.device_scrub)});
+                   time_row("zero", columns, costs.device_zeroing)});
 }
 
 std::string pinning_table(const machine::profile& costs) {

@@ -1,4 +1,4 @@
-// Design note: a bounded picture of any number of events.
+// Note [A bounded picture of any number of events]
 //
 // A first pass counts each lane's events, and the budget of blocks is shared out, so a quiet lane
 // stays exact beside a busy one. A lane with more events than its share gets a resolution: events

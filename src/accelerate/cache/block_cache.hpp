@@ -51,7 +51,7 @@ void drop_blocks_of(CUcontext context);
 
 /// Makes a driver call, and once more with the cache emptied if it runs out of memory.
 template <class Call, class... Arguments>
-CUresult with_room(const Call& call, Arguments... arguments) {
+CUresult retry_if_out_of_memory(const Call& call, Arguments... arguments) {
   const CUresult result = call(arguments...);
   return result == CUDA_ERROR_OUT_OF_MEMORY && empty_cache() ? call(arguments...) : result;
 }

@@ -1,6 +1,6 @@
 // Allocating and freeing device and pinned memory.
 
-#include "accelerate/cache/disguise.hpp"
+#include "accelerate/cache/look_freed.hpp"
 #include "accelerate/cache/trimmer.hpp"
 #include "accelerate/counting.hpp"
 #include "accelerate/pinning/fast_pins.hpp"
@@ -24,7 +24,7 @@ constexpr auto on_allocate = [](const auto& real, CUdeviceptr* address, std::siz
     return CUDA_SUCCESS;
   }
   const policy::stopwatch watch;
-  const CUresult result = with_room(real, address, bytes);
+  const CUresult result = retry_if_out_of_memory(real, address, bytes);
   if (result == CUDA_SUCCESS) track_block(asked, *address, bytes, watch.seconds());
   return result;
 };
@@ -43,7 +43,7 @@ constexpr auto on_allocate_pitched = [](const auto& real, CUdeviceptr* address, 
     return CUDA_SUCCESS;
   }
   const policy::stopwatch watch;
-  const CUresult result = with_room(real, address, pitch, width, rows, element);
+  const CUresult result = retry_if_out_of_memory(real, address, pitch, width, rows, element);
   if (result == CUDA_SUCCESS) track_block(asked, *address, *pitch * rows, watch.seconds());
   return result;
 };
@@ -60,7 +60,7 @@ constexpr auto on_allocate_pinned = [](const auto& real, void** pointer, std::si
     return CUDA_SUCCESS;
   }
   const policy::stopwatch watch;
-  const auto by_driver = [&] { return with_room(real, pointer, bytes, flags...); };
+  const auto by_driver = [&] { return retry_if_out_of_memory(real, pointer, bytes, flags...); };
   const CUresult result = allocate_pinned(pointer, bytes, asked.flags, std::cref(by_driver));
   if (result == CUDA_SUCCESS) track_block(asked, address_of(*pointer), bytes, watch.seconds());
   return result;
@@ -93,26 +93,28 @@ void* unless_allocated(void* pointer) {
 constexpr auto on_register = [](const auto& real, void* pointer, std::size_t bytes,
                                 unsigned flags) {
   const phase_timer timer(&counters::allocation_nanoseconds);
-  const auto by_driver = [&] { return with_room(real, unless_allocated(pointer), bytes, flags); };
+  const auto by_driver = [&] {
+    return retry_if_out_of_memory(real, unless_allocated(pointer), bytes, flags);
+  };
   return register_memory(pointer, bytes, flags, std::cref(by_driver));
 };
 
 constexpr auto on_unregister = [](const auto& real, void* pointer) {
   const phase_timer timer(&counters::allocation_nanoseconds);
-  return with_room(real, unless_allocated(pointer));
+  return retry_if_out_of_memory(real, unless_allocated(pointer));
 };
 
 constexpr auto on_allocate_managed = [](const auto& real, CUdeviceptr* address, std::size_t bytes,
                                         unsigned flags) {
   const phase_timer timer(&counters::allocation_nanoseconds);
-  const CUresult result = with_room(real, address, bytes, flags);
+  const CUresult result = retry_if_out_of_memory(real, address, bytes, flags);
   if (result == CUDA_SUCCESS) note_managed(*address, bytes);
   return result;
 };
 
 constexpr auto on_other_allocation = [](const auto& real, auto... arguments) {
   const phase_timer timer(&counters::allocation_nanoseconds);
-  return with_room(real, arguments...);
+  return retry_if_out_of_memory(real, arguments...);
 };
 
 constexpr auto on_memory_info = [](const auto& real, std::size_t* free, std::size_t* total) {

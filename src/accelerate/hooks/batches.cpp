@@ -2,7 +2,7 @@
 
 #include <cstddef>
 
-#include "accelerate/cache/disguise.hpp"
+#include "accelerate/cache/look_freed.hpp"
 #include "accelerate/counting.hpp"
 #include "interpose/hook.hpp"
 
@@ -59,12 +59,12 @@ constexpr auto on_volume = [](const auto& real, batched_volume* one, auto... res
   return refusal ? *refusal : real(one, rest...);
 };
 
-CUDA_MEMSET_NODE_PARAMS disguised(CUDA_MEMSET_NODE_PARAMS node) {
+CUDA_MEMSET_NODE_PARAMS node_as_driver_should_see(CUDA_MEMSET_NODE_PARAMS node) {
   node.dst = as_driver_should_see(node.dst);
   return node;
 }
 
-CUDA_MEMCPY3D disguised(CUDA_MEMCPY3D node) {
+CUDA_MEMCPY3D node_as_driver_should_see(CUDA_MEMCPY3D node) {
   node.srcDevice = as_driver_should_see(node.srcDevice);
   node.dstDevice = as_driver_should_see(node.dstDevice);
   return node;
@@ -76,7 +76,7 @@ constexpr auto on_node = [](const auto& real, auto... arguments) {
   std::tuple given(arguments...);
   auto& node = std::get<Node>(given);
   if (node == nullptr) return real(arguments...);
-  const auto seen = disguised(*node);
+  const auto seen = node_as_driver_should_see(*node);
   node = &seen;
   return std::apply(real, given);
 };

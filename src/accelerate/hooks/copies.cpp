@@ -1,6 +1,6 @@
 // Copies: large pageable ones are staged, and any that names a kept block fails as on a freed one.
 
-#include "accelerate/cache/disguise.hpp"
+#include "accelerate/cache/look_freed.hpp"
 #include "accelerate/counting.hpp"
 #include "accelerate/staging/staged_copies.hpp"
 #include "interpose/hook.hpp"

@@ -1,7 +1,7 @@
 // Work of unbounded length, and stream captures. See Note [Staying out of the program's way].
 
 #include "accelerate/activity.hpp"
-#include "accelerate/cache/disguise.hpp"
+#include "accelerate/cache/look_freed.hpp"
 #include "accelerate/cache/zeroing.hpp"
 #include "accelerate/launch_hold.hpp"
 #include "accelerate/prefetch/prefetch.hpp"
@@ -16,7 +16,7 @@ template <class Call, class... Arguments>
 CUresult submit_to(CUstream stream, const Call& real, Arguments... arguments) {
   launch_hold::wait_before_launch(stream);
   const submission under_way;
-  return with_room(real, arguments...);
+  return retry_if_out_of_memory(real, arguments...);
 }
 
 constexpr auto on_submit = [](const auto& real, auto... arguments) {

@@ -7,7 +7,7 @@ namespace headrace::accelerate {
 namespace {
 
 constexpr auto retry = [](const auto& real, auto... arguments) {
-  return with_room(real, arguments...);
+  return retry_if_out_of_memory(real, arguments...);
 };
 
 }  // namespace

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <span>
 
-#include "accelerate/cache/disguise.hpp"
+#include "accelerate/cache/look_freed.hpp"
 #include "interpose/hook.hpp"
 
 namespace headrace::accelerate {

@@ -73,7 +73,7 @@ void context_gone(CUcontext context) {
 constexpr auto on_retain = [](const auto& real, CUcontext* context, CUdevice device) {
   const phase_timer timer(&counters::startup_nanoseconds);
   context_coming(device);
-  const CUresult result = with_room(real, context, device);
+  const CUresult result = retry_if_out_of_memory(real, context, device);
   if (result == CUDA_SUCCESS) context_made(*context, device, true);
   return result;
 };
@@ -83,7 +83,7 @@ constexpr auto on_create = [](const auto& real, CUcontext* context, auto... rest
   const phase_timer timer(&counters::startup_nanoseconds);
   const CUdevice device = std::get<sizeof...(rest) - 1>(std::tuple(rest...));
   context_coming(device);
-  const CUresult result = with_room(real, context, rest...);
+  const CUresult result = retry_if_out_of_memory(real, context, rest...);
   if (result == CUDA_SUCCESS) context_made(*context, device, false);
   return result;
 };
@@ -120,7 +120,7 @@ constexpr auto on_release_or_reset = [](const auto& real, CUdevice device) {
 };
 
 constexpr auto on_peer_access = [](const auto& real, CUcontext peer, unsigned flags) {
-  const CUresult result = with_room(real, peer, flags);
+  const CUresult result = retry_if_out_of_memory(real, peer, flags);
   if (result == CUDA_SUCCESS) stop_keeping_blocks();
   return result;
 };

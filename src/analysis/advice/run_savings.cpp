@@ -45,7 +45,7 @@ double run_savings::saved_by_cache(const step& allocation) const {
   // An unknown size is taken for a middling one.
   const std::uint64_t bytes = recorded_.shows.allocation_sizes ? allocation.what.bytes : 16 * mib;
   if (!allocation.pins() && !machine::caches_device_block(costs_, bytes)) return 0;
-  const machine::curve& scrub = allocation.pins() ? costs_.host_scrub : costs_.device_scrub;
+  const machine::curve& scrub = allocation.pins() ? costs_.host_zeroing : costs_.device_zeroing;
   // Beside the scrub, the cache makes a handful of cheap driver calls. They cost about as much as
   // a small block does, for which the driver needs no system call either.
   const double checks = costs_.device_alloc.seconds_for(4 * kib);

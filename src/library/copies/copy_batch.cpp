@@ -1,4 +1,4 @@
-// Design note: batched copies
+// Note [Batched copies]
 //
 // Each driver copy costs microseconds however small it is. So small copies are done by one kernel,
 // from a list in pinned memory. The device reaches device and pinned memory directly; pageable

@@ -1,4 +1,4 @@
-// Design note: the pipeline
+// Note [The pipeline]
 //
 // Chunks take turns in a few slots, each with room for one chunk of every array on the device and,
 // for pageable arrays, in pinned memory. In each step the workers copies one chunk's inputs in and

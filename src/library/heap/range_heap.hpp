@@ -11,7 +11,7 @@
 
 namespace headrace::heap {
 
-// Design note: the heap
+// Note [The heap]
 //
 // A two-level segregated fit (TLSF) allocator: `allocate` and `free` take constant time, blocks
 // have the size asked for, and free neighbours merge at once.

@@ -1,4 +1,4 @@
-// Design note: the mirror
+// Note [The mirror]
 //
 // Each side has a set of stale bytes, and no byte is stale on both. Opening a view copies its stale
 // part from the other side, and a view that writes makes its range stale there.

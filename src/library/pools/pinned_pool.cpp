@@ -1,4 +1,4 @@
-// Design note: the pinned pool
+// Note [The pinned pool]
 //
 // Slabs of pinned memory, in whole 2 MiB pages, are carved by one heap under one lock. The host can
 // use a block the moment it has it, so unlike on the device no freed block is safe at once: all go
@@ -104,7 +104,7 @@ class pinned_pool::state {
     const std::lock_guard lock(mutex_);
     const driver::relaxed_capture_scope relaxed;
     collect();
-    return tally();
+    return statistics_under_lock();
   }
 
  private:
@@ -134,7 +134,7 @@ class pinned_pool::state {
     }
     if (grow(size)) return reuse();
 
-    if (size > counters_.limit_bytes - tally().live_bytes) return nullptr;
+    if (size > counters_.limit_bytes - statistics_under_lock().live_bytes) return nullptr;
     start_fence();
     while (quarantine_.wait(true)) {
       if (const auto* block = reuse()) return block;
@@ -186,7 +186,7 @@ class pinned_pool::state {
     }
   }
 
-  [[nodiscard]] pinned_pool_statistics tally() const {
+  [[nodiscard]] pinned_pool_statistics statistics_under_lock() const {
     pinned_pool_statistics now = counters_;
     now.live_blocks = heap_.used_blocks() - quarantine_.blocks();
     now.live_bytes = heap_.used_bytes() - quarantine_.bytes();
@@ -198,7 +198,7 @@ class pinned_pool::state {
 
   [[noreturn]] void fail_out_of_memory(std::size_t bytes) const {
     using text::format_bytes;
-    const pinned_pool_statistics now = tally();
+    const pinned_pool_statistics now = statistics_under_lock();
     const bool system_refused = bytes <= now.limit_bytes - now.reserved_bytes;
     throw out_of_memory(fmt::format(
         "pinned_pool: out of memory for {}. It holds {} of its {} limit: {} in {}, {} pending and "

@@ -11,7 +11,7 @@
 
 namespace headrace::library {
 
-// Design note: the device pool
+// Note [The device pool]
 //
 // Each stream has an arena: a heap of whole pages behind a lock of its own. A block always returns
 // to the arena that it came from. If it is freed on that arena's stream, stream order makes it safe
@@ -131,7 +131,7 @@ class pool_core {
   void free_block(arena& home, heap::block& block) const;
 
   // report.cpp
-  device_pool_statistics tally();
+  device_pool_statistics statistics_under_lock();
   [[noreturn]] void fail_out_of_memory(std::size_t bytes);
   [[noreturn]] void fail_not_live(std::uint64_t address, const char* action);
 

@@ -59,7 +59,7 @@ heap::block* pool_core::refill(const request& need) {
   if (auto* block = from_idle_streams(need)) return block;
   if (auto* block = from_new_memory(need)) return block;
 
-  const device_pool_statistics now = tally();
+  const device_pool_statistics now = statistics_under_lock();
   if (need.size > now.limit_bytes - now.live_bytes) return nullptr;
   if (auto* block = from_busy_streams(need, arena_index::page_bytes)) return block;
   if (auto* block = from_busy_streams(need, heap::alignment)) return block;

@@ -8,7 +8,7 @@
 
 namespace headrace::library {
 
-device_pool_statistics pool_core::tally() {
+device_pool_statistics pool_core::statistics_under_lock() {
   device_pool_statistics now = counters_;
   now.reserved_bytes = backing_->reserved_bytes();
   now.limit_bytes = backing_->limit_bytes();
@@ -30,12 +30,12 @@ device_pool_statistics pool_core::tally() {
 device_pool_statistics pool_core::statistics() {
   const slow_scope scope(*this);
   collect();
-  return tally();
+  return statistics_under_lock();
 }
 
 void pool_core::fail_out_of_memory(std::size_t bytes) {
   using text::format_bytes;
-  const device_pool_statistics now = tally();
+  const device_pool_statistics now = statistics_under_lock();
   std::size_t device_free = 0;
   std::size_t device_total = 0;
   driver::cu().cuMemGetInfo(&device_free, &device_total);

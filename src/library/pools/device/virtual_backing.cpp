@@ -1,4 +1,4 @@
-// Design note: virtual backing
+// Note [Virtual backing]
 //
 // Addresses are reserved in large regions and memory is mapped into their holes, lowest first, so
 // a pool usually grows in place and its free tail joins the new memory.
