@@ -2,6 +2,23 @@
 
 // Kernels, copies and page faults as the GPU ran them, from CUPTI. Everything here is optional:
 // where it fails, the trace gets a gap that says why.
+//
+// Note [What we assume of CUPTI]
+//
+// These were read in the headers of CUPTI 12.0 to 12.9, 13.0, 13.2 and 13.5.
+// - Every field that we read has one offset in all of them, and enumerations keep their numbers.
+// - An older CUPTI serves a newer driver.
+// - It takes one subscriber. A profiler begins by subscribing, registering buffers, setting an
+//   attribute or enabling an activity, which is when we hand CUPTI over.
+// - A forced flush returns every buffer. Otherwise the next profiler could be handed one of ours.
+// - A driver call and its work on the GPU share a correlation number.
+// - A flush at exit is enough. After `_exit` or a crash the last buffer is lost.
+// - Page-fault counters can be enabled once a context exists. This was not tried on hardware.
+// - CUDA does not work in the child of a process that has started it, so such a child records
+//   nothing and does not flush.
+//
+// Most of what recording adds to a launch is CUPTI's work on the launching thread. About half of
+// that is paid even with kernel tracing off, so sampling the kernels would not remove it.
 
 namespace headrace::record {
 
