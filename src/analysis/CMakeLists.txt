@@ -1,1 +1,1 @@
-headrace_layer(analysis USES os text machine trace)
+headrace_layer(analysis USES os text machine policy trace)

@@ -8,7 +8,7 @@
 #include <tuple>
 #include <vector>
 
-#include "analysis/advice/advice.hpp"
+#include "policy/advice.hpp"
 #include "trace/recording.hpp"
 
 namespace headrace::analysis {
@@ -116,8 +116,8 @@ struct memory_sample {
 /// The start-up flags that are safe for a process. One that gains nothing here stays out of its
 /// advice, but another process of the same job may want it.
 struct start_settings {
-  std::optional<warm_start_target> warm_start;  ///< empty if unsafe
-  int connections = 0;                          ///< the fewest that are safe; 0 to leave them alone
+  std::optional<policy::warm_start_target> warm_start;  ///< empty if unsafe
+  int connections = 0;  ///< the fewest that are safe; 0 to leave them alone
   /// Where the process began on its machine's clock, if that is known.
   std::optional<double> began_seconds;
   double holdable_seconds = 0;  ///< what `--hold-driver` would gain with any head start
@@ -147,7 +147,7 @@ struct result {
 
   /// False where `run` would only pass through, as on a driver before CUDA 12.
   bool run_applies = true;
-  advice advised;                   ///< what is safe here, and gains something
+  policy::advice advised;           ///< what is safe here, and gains something
   double seconds_saved_by_run = 0;  ///< in all: also on work that is no fault, and at exit
   start_settings start;
 };

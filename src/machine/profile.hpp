@@ -1,11 +1,17 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
 #include "machine/curve.hpp"
 
 namespace headrace::machine {
+
+enum class direction { upload, download };
+
+/// Smaller blocks share one of the driver's pages, and are cheap while a neighbour holds it.
+inline constexpr std::uint64_t driver_page_bytes = 2 << 20;
 
 /// Copy times in one direction, with the host's data out of the CPU cache.
 struct copy_costs {

@@ -1,1 +1,1 @@
-headrace_layer(policy USES os text)
+headrace_layer(policy USES os text machine)

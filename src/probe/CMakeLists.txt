@@ -1,1 +1,1 @@
-headrace_layer(probe USES os text machine driver transfer)
+headrace_layer(probe USES os text machine policy driver transfer)

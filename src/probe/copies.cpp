@@ -97,7 +97,7 @@ void measure_copies(const sampler& clock, std::size_t largest, machine::profile&
   cold_memory pinned(pinned_store.data(), pinned_store.size());
   time_driver_copy({direction::upload, pinned.next(largest), device.address(), largest});
 
-  const int most_threads = machine::staging_threads(gib, costs.cores);
+  const int most_threads = policy::staging_threads(gib, costs.cores);
   const auto set_up = time_engine_set_up(
       {direction::upload, pageable.next(4 * mib), device.address(), 4 * mib}, most_threads);
   costs.engine_setup_seconds = set_up.value_or(0);
@@ -136,7 +136,7 @@ void measure_copies(const sampler& clock, std::size_t largest, machine::profile&
   costs.pageable_untouched_download = into_untouched(time_driver_copy);
   if (!set_up) return;
   costs.staged_untouched_download = into_untouched([&](const copy_job& copy) {
-    return time_staged_copy(copy, std::max(1, machine::staging_threads(copy.width, costs.cores)));
+    return time_staged_copy(copy, std::max(1, policy::staging_threads(copy.width, costs.cores)));
   });
 }
 

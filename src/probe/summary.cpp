@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "machine/break_even.hpp"
+#include "policy/break_even.hpp"
 #include "text/format.hpp"
 #include "text/terminal_text.hpp"
 
@@ -94,20 +94,19 @@ std::string copy_table(const machine::profile& costs, direction way) {
 
 std::string break_even_table(const machine::profile& costs) {
   const curve& columns = costs.driver_pin;
-  const auto row = [&](const char* label, direction way, machine::pinned_by who) {
+  const auto row = [&](const char* label, direction way, policy::pinned_by who) {
     return row_of(label, columns, [&](std::uint64_t bytes) {
-      const auto transfers = machine::pinning_break_even(costs, way, bytes, who);
+      const auto transfers = policy::pinning_break_even(costs, way, bytes, who);
       return transfers ? text::format_count(*transfers) : "never";
     });
   };
   std::vector rows{heading_of("Transfers until pinning pays", columns),
-                   row("  uploads", direction::upload, machine::pinned_by::driver),
-                   row("  downloads", direction::download, machine::pinned_by::driver)};
+                   row("  uploads", direction::upload, policy::pinned_by::driver),
+                   row("  downloads", direction::download, policy::pinned_by::driver)};
   if (!costs.fast_pin.points.empty()) {
+    rows.push_back(row("  uploads, Headrace pins", direction::upload, policy::pinned_by::headrace));
     rows.push_back(
-        row("  uploads, Headrace pins", direction::upload, machine::pinned_by::headrace));
-    rows.push_back(
-        row("  downloads, Headrace pins", direction::download, machine::pinned_by::headrace));
+        row("  downloads, Headrace pins", direction::download, policy::pinned_by::headrace));
   }
   return table_of(rows);
 }
@@ -115,7 +114,7 @@ std::string break_even_table(const machine::profile& costs) {
 std::string pinning_answer(const machine::profile& costs) {
   const std::uint64_t bytes =
       std::min<std::uint64_t>(16 * mib, costs.driver_pin.points.back().bytes);
-  const auto transfers = machine::pinning_break_even(costs, direction::upload, bytes);
+  const auto transfers = policy::pinning_break_even(costs, direction::upload, bytes);
   if (!transfers) return "Pinning does not pay here: pageable uploads are about as fast.\n";
   return fmt::format("Pin a buffer of {} if it is uploaded at least {}.\n",
                      text::format_bytes(bytes),

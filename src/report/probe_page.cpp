@@ -7,7 +7,7 @@
 #include <functional>
 #include <set>
 
-#include "machine/break_even.hpp"
+#include "policy/break_even.hpp"
 #include "report/json.hpp"
 #include "report/page/assets.hpp"
 #include "report/page/document.hpp"
@@ -77,10 +77,10 @@ void add_speeds(document& page, const char* title, const machine::copy_costs& co
 }
 
 series break_even(std::string name, const machine::profile& costs, machine::direction way,
-                  machine::pinned_by who) {
+                  policy::pinned_by who) {
   return {
       std::move(name), [&costs, way, who](std::uint64_t bytes) {
-        return static_cast<double>(machine::pinning_break_even(costs, way, bytes, who).value_or(0));
+        return static_cast<double>(policy::pinning_break_even(costs, way, bytes, who).value_or(0));
       }};
 }
 
@@ -88,7 +88,7 @@ series break_even(std::string name, const machine::profile& costs, machine::dire
 
 void write_probe_page(std::ostream& out, const machine::profile& costs) {
   using machine::direction;
-  using machine::pinned_by;
+  using policy::pinned_by;
   document page(out, "Headrace: " + costs.gpu_name);
   page.add("<section>\n<h1>What memory handling costs on {}</h1>", costs.gpu_name);
   if (!costs.measured) page.add("<p class=\"warning\">These figures were not measured here.</p>");

@@ -3,7 +3,7 @@
 #include <cstddef>
 
 #include "driver/abi.hpp"
-#include "machine/thresholds.hpp"
+#include "policy/thresholds.hpp"
 
 namespace headrace::transfer {
 

@@ -115,8 +115,8 @@ class copy_attempt {
 
  private:
   [[nodiscard]] double gain_on(int cores) const {
-    return untouched_ ? machine::untouched_staging_gain(*options_.costs, work_.bytes(), cores)
-                      : machine::staging_gain(*options_.costs, work_.way, work_.bytes(), cores);
+    return untouched_ ? policy::untouched_staging_gain(*options_.costs, work_.bytes(), cores)
+                      : policy::staging_gain(*options_.costs, work_.way, work_.bytes(), cores);
   }
 
   [[nodiscard]] int threads_on(int cores) const {
@@ -142,7 +142,7 @@ class copy_attempt {
   // A copy waits for staging memory only if it gains far more than that costs.
   [[nodiscard]] bool is_set_up(ring& memory) const {
     if (!checks_ ||
-        gain_on(threads_on(cores_)) >= machine::staging_setup_threshold(*options_.costs)) {
+        gain_on(threads_on(cores_)) >= policy::staging_setup_threshold(*options_.costs)) {
       memory.touch(std::min(divide_up(work_.bytes(), ring::part_bytes), ring::most_parts));
     }
     memory.touch_in_background(ring::most_parts);
@@ -153,7 +153,7 @@ class copy_attempt {
     const policy::stopwatch watch;
     const int threads = options_.always
                             ? threads_on(cores_)
-                            : machine::staging_threads(work_.bytes(), threads_on(cores_));
+                            : policy::staging_threads(work_.bytes(), threads_on(cores_));
     const staging_plan plan = plan_staging(work_, untouched_, threads, cores_);
     const ring::lease through = memory.borrow(std::min(work_.bytes(), plan.lap_bytes));
     if (!through) give_up_current_ring();

@@ -31,7 +31,7 @@ struct copy_outcome {
 };
 
 /// Copies below this size are never staged, so callers can skip the engine at no cost.
-inline constexpr std::size_t smallest_staged_copy = machine::smallest_staged_copy;
+inline constexpr std::size_t smallest_staged_copy = policy::smallest_staged_copy;
 
 /// Whether a copy is of the kind that the engine is for.
 bool is_large_pageable_copy(const copy_job& work);

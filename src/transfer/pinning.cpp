@@ -6,10 +6,10 @@
 
 #include "driver/pointer.hpp"
 #include "driver/scopes.hpp"
-#include "machine/thresholds.hpp"
 #include "os/cgroup.hpp"
 #include "os/threads.hpp"
 #include "os/workers.hpp"
+#include "policy/thresholds.hpp"
 
 namespace headrace::transfer {
 namespace {
@@ -87,7 +87,7 @@ pinned_block pinned_block::try_register(os::huge_mapping mapping, std::size_t by
 
 pinned_block pinned_block::allocate(std::size_t bytes, unsigned flags, on_fork fork) {
   pinned_block block;
-  if (machine::pins_fast(machine::typical_profile(), bytes)) block = try_fast(bytes, flags, fork);
+  if (policy::pins_fast(machine::typical_profile(), bytes)) block = try_fast(bytes, flags, fork);
   if (block || bytes == 0) return block;
   void* data = nullptr;
   driver::check(driver::cu().cuMemHostAlloc(&data, bytes, flags), "pinning host memory");

@@ -56,9 +56,9 @@ TEST_F(jobs, prefetches_if_one_process_gains_from_that) {
   ASSERT_GT(faulting.result.seconds_saved_by_run, 0.08);
 
   const result merged = merge({plain, faulting, plain}).merged;
-  EXPECT_EQ(merged.advised, advice{.prefetch = true});
+  EXPECT_EQ(merged.advised, policy::advice{.prefetch = true});
   EXPECT_DOUBLE_EQ(merged.seconds_saved_by_run, faulting.result.seconds_saved_by_run);
-  EXPECT_EQ(merge({plain, plain}).merged.advised, advice{});
+  EXPECT_EQ(merge({plain, plain}).merged.advised, policy::advice{});
 }
 
 TEST_F(jobs, is_not_warmed_on_one_gpu_for_ranks_that_use_others) {

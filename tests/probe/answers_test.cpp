@@ -1,8 +1,8 @@
 #include <gtest/gtest.h>
 
-#include "machine/break_even.hpp"
 #include "machine/memory_advice.hpp"
 #include "os/units.hpp"
+#include "policy/break_even.hpp"
 #include "probe/sampler.hpp"
 
 namespace headrace::machine {
@@ -31,9 +31,10 @@ TEST(break_even, is_the_cost_of_pinning_over_the_saving_per_transfer) {
                       .fast_unpin = flat(1),
                       .upload = {flat(1), flat(4)},
                       .download = {flat(1), flat(1.01)}};
-  EXPECT_EQ(pinning_break_even(costs, direction::upload, gib), 4);
-  EXPECT_EQ(pinning_break_even(costs, direction::upload, gib, pinned_by::headrace), 1);
-  EXPECT_EQ(pinning_break_even(costs, direction::download, gib), std::nullopt);
+  EXPECT_EQ(policy::pinning_break_even(costs, direction::upload, gib), 4);
+  EXPECT_EQ(policy::pinning_break_even(costs, direction::upload, gib, policy::pinned_by::headrace),
+            1);
+  EXPECT_EQ(policy::pinning_break_even(costs, direction::download, gib), std::nullopt);
 }
 
 TEST(sampler, takes_medians_and_leaves_out_sizes_that_would_take_too_long) {

@@ -6,7 +6,7 @@
 #include <cstdint>
 
 #include "driver/abi.hpp"
-#include "machine/thresholds.hpp"
+#include "policy/thresholds.hpp"
 
 namespace headrace::accelerate {
 

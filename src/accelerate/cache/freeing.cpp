@@ -66,7 +66,7 @@ class free_call {
     if (!plan_.worth_keeping) return reason::not_repeated;
     if (!is_safe_to_keep()) return reason::unsupported;
     if (kind_ == block_kind::device &&
-        !machine::caches_device_block(context_->costs(), freed_.bytes)) {
+        !policy::caches_device_block(context_->costs(), freed_.bytes)) {
       return reason::no_gain;
     }
     if (!current_settings().no_self_check) {

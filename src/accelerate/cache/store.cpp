@@ -92,7 +92,7 @@ policy::referee& cache_referee(block_kind kind) {
 double seconds_without_cache(const machine::profile& costs, block_kind kind, std::size_t bytes) {
   bytes = std::max<std::size_t>(bytes, machine::driver_page_bytes);
   if (kind == block_kind::device) return costs.device_alloc.seconds_for(bytes);
-  return machine::pins_fast(costs, bytes)
+  return policy::pins_fast(costs, bytes)
              ? costs.fast_pin.seconds_for(bytes) + costs.fast_unpin.seconds_for(bytes)
              : costs.driver_pin.seconds_for(bytes) + costs.driver_unpin.seconds_for(bytes);
 }

@@ -8,10 +8,10 @@
 #include "accelerate/counting.hpp"
 #include "accelerate/settings.hpp"
 #include "driver/scopes.hpp"
-#include "machine/thresholds.hpp"
 #include "os/cgroup.hpp"
 #include "os/threads.hpp"
 #include "policy/referee.hpp"
+#include "policy/thresholds.hpp"
 #include "transfer/pinning.hpp"
 
 namespace headrace::accelerate {
@@ -92,7 +92,7 @@ void* pin_fast(const std::shared_ptr<context_state>& context, std::size_t bytes,
 std::shared_ptr<context_state> context_for_fast_pinning(std::size_t bytes) {
   if (current_settings().no_fast_pin || os::is_forked_child()) return nullptr;
   auto context = find_context(driver::current_context());
-  if (!context || !machine::pins_fast(context->costs(), bytes)) return nullptr;
+  if (!context || !policy::pins_fast(context->costs(), bytes)) return nullptr;
   if (!must_pass_through()) return context;
   count_passed(technique::fast_pinning, policy::reason::capture);
   return nullptr;

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "analysis/advice/devices.hpp"
-#include "machine/thresholds.hpp"
 #include "os/units.hpp"
+#include "policy/thresholds.hpp"
 
 namespace headrace::analysis {
 
@@ -44,7 +44,7 @@ double run_savings::saved_by_cache(const step& allocation) const {
   const double pair = allocation.own + allocation.reuse.release_seconds;
   // An unknown size is taken for a middling one.
   const std::uint64_t bytes = recorded_.shows.allocation_sizes ? allocation.what.bytes : 16 * mib;
-  if (!allocation.pins() && !machine::caches_device_block(costs_, bytes)) return 0;
+  if (!allocation.pins() && !policy::caches_device_block(costs_, bytes)) return 0;
   const machine::curve& scrub = allocation.pins() ? costs_.host_zeroing : costs_.device_zeroing;
   // Beside the scrub, the cache makes a handful of cheap driver calls. They cost about as much as
   // a small block does, for which the driver needs no system call either.
@@ -64,7 +64,7 @@ double run_savings::saved_by_fast_pinning(const step& call) const {
     // Pinning takes time in proportion to size, so the time tells the size.
     bytes = static_cast<std::uint64_t>(std::min(call.own / plain.seconds_for(gib), 1e6) * gib);
   }
-  if (!machine::pins_fast(costs_, bytes)) return 0;
+  if (!policy::pins_fast(costs_, bytes)) return 0;
   return saving(call.own, plain.seconds_for(bytes), fast.seconds_for(bytes));
 }
 
@@ -72,15 +72,15 @@ double run_savings::saved_by_staging(const step& transfer, engine_state& engine)
   const std::uint64_t bytes = transfer.what.bytes;
   const bool up = transfer.what.direction == trace::copy_direction::upload;
   const machine::direction way = up ? machine::direction::upload : machine::direction::download;
-  const double gain = applies_ ? machine::staging_gain(costs_, way, bytes, cores_) : 0;
+  const double gain = applies_ ? policy::staging_gain(costs_, way, bytes, cores_) : 0;
   if (gain <= 0) return 0;
 
   const bool untouched = transfer.what.has(trace::flag::untouched);
   double setup = 0;
   if (!engine.set_up) {
     engine.forgone_seconds +=
-        untouched ? machine::untouched_staging_gain(costs_, bytes, cores_) : gain;
-    if (engine.forgone_seconds < machine::staging_setup_threshold(costs_)) return 0;
+        untouched ? policy::untouched_staging_gain(costs_, bytes, cores_) : gain;
+    if (engine.forgone_seconds < policy::staging_setup_threshold(costs_)) return 0;
     engine.set_up = true;
     setup = costs_.engine_setup_seconds;
   }
@@ -88,7 +88,7 @@ double run_savings::saved_by_staging(const step& transfer, engine_state& engine)
   double staged = plain - gain;
   if (untouched) {
     plain = std::max(plain, costs_.pageable_untouched_download.seconds_for(bytes));
-    staged = std::max(staged, machine::untouched_staged_seconds(costs_, bytes, cores_));
+    staged = std::max(staged, policy::untouched_staged_seconds(costs_, bytes, cores_));
   }
   return saving(transfer.transfer_seconds(), plain, staged) - setup;
 }

@@ -17,7 +17,7 @@ double share_saved_with(int connections) {
   return connections > 0 ? 1 - (connections - 1.0) / (break_even_connections - 1) : 0;
 }
 
-advice advice_that_gains(const start_settings& start, bool prefetch) {
+policy::advice advice_that_gains(const start_settings& start, bool prefetch) {
   return {.warm_start = start.warm_start_seconds > 0 ? start.warm_start : std::nullopt,
           .connections = start.connections_seconds > 0 ? start.connections : 0,
           .hold_driver = start.hold_driver_seconds > 0,
@@ -65,9 +65,9 @@ start_settings start_safety::safe_settings() const {
   return safe;
 }
 
-std::optional<warm_start_target> start_safety::safe_warm_start() const {
+std::optional<policy::warm_start_target> start_safety::safe_warm_start() const {
   if (warm_start_obstacle() != nullptr) return std::nullopt;
-  warm_start_target target{.device = *devices_.begin()};
+  policy::warm_start_target target{.device = *devices_.begin()};
   // Unasked, `run` warms only an executable that holds CUDA code itself, which python3 does not.
   if (starting_module_ != recorded_.program) {
     target.program = recorded_.program.substr(recorded_.program.rfind('/') + 1);

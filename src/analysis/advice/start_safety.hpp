@@ -15,7 +15,7 @@ namespace headrace::analysis {
 double share_saved_with(int connections);
 
 /// Those of the safe settings that gain something.
-advice advice_that_gains(const start_settings& start, bool prefetch = false);
+policy::advice advice_that_gains(const start_settings& start, bool prefetch = false);
 
 /// Judges which of `run`'s start-up flags are safe for a process that our recorder watched.
 class start_safety {
@@ -33,7 +33,7 @@ class start_safety {
   [[nodiscard]] int used_streams() const { return static_cast<int>(streams_.size()); }
 
  private:
-  [[nodiscard]] std::optional<warm_start_target> safe_warm_start() const;
+  [[nodiscard]] std::optional<policy::warm_start_target> safe_warm_start() const;
   [[nodiscard]] int fewest_connections() const;
 
   const trace::recording& recorded_;

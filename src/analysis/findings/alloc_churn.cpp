@@ -5,7 +5,7 @@
 #include "analysis/findings/common/churn.hpp"
 #include "analysis/findings/common/mapping_churn.hpp"
 #include "analysis/phrases.hpp"
-#include "machine/thresholds.hpp"
+#include "policy/thresholds.hpp"
 
 namespace headrace::analysis {
 namespace {

@@ -10,8 +10,8 @@
 #include "cli/json_output.hpp"
 #include "cli/output_file.hpp"
 #include "cli/progress_bar.hpp"
-#include "machine/break_even.hpp"
 #include "machine/profile_store.hpp"
+#include "policy/break_even.hpp"
 #include "probe/summary.hpp"
 #include "report/probe_page.hpp"
 #include "text/format.hpp"
@@ -69,7 +69,7 @@ nlohmann::ordered_json probe_as_json(const probe::measurements& measured, const 
   if (!path.empty()) result["profile_path"] = path;
   for (const auto& point : costs.driver_pin.points) {
     const auto transfers = [&](machine::direction way) {
-      return or_null(machine::pinning_break_even(costs, way, point.bytes));
+      return or_null(policy::pinning_break_even(costs, way, point.bytes));
     };
     result["break_even"].push_back({{"bytes", point.bytes},
                                     {"uploads", transfers(machine::direction::upload)},

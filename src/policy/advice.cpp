@@ -1,6 +1,6 @@
-#include "analysis/advice/advice.hpp"
+#include "policy/advice.hpp"
 
-namespace headrace::analysis {
+namespace headrace::policy {
 
 std::vector<std::string> advice::flags() const {
   std::vector<std::string> words;
@@ -19,4 +19,4 @@ std::vector<std::string> advice::flags() const {
   return words;
 }
 
-}  // namespace headrace::analysis
+}  // namespace headrace::policy

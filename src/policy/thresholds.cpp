@@ -1,18 +1,18 @@
-#include "machine/thresholds.hpp"
+#include "policy/thresholds.hpp"
 
 #include <algorithm>
 
 #include "os/units.hpp"
 
-namespace headrace::machine {
+namespace headrace::policy {
 
-bool caches_device_block(const profile& costs, std::uint64_t bytes) {
+bool caches_device_block(const machine::profile& costs, std::uint64_t bytes) {
   // A small block is kept only as the last of its page, and then stands for the page.
-  const double driver = costs.device_alloc.seconds_for(std::max(bytes, driver_page_bytes));
+  const double driver = costs.device_alloc.seconds_for(std::max(bytes, machine::driver_page_bytes));
   return costs.device_zeroing.seconds_for(bytes) < 0.9 * driver;
 }
 
-bool pins_fast(const profile& costs, std::uint64_t bytes) {
+bool pins_fast(const machine::profile& costs, std::uint64_t bytes) {
   return bytes >= 4 * mib && !costs.fast_pin.points.empty() &&
          costs.fast_pin.seconds_for(bytes) < 0.9 * costs.driver_pin.seconds_for(bytes);
 }
@@ -22,8 +22,10 @@ int staging_threads(std::uint64_t bytes, int cores) {
   return static_cast<int>(std::min({bytes / (512 * kib), most, static_cast<std::uint64_t>(cores)}));
 }
 
-double staged_seconds(const profile& costs, direction way, std::uint64_t bytes, int threads) {
-  const copy_costs& copies = way == direction::upload ? costs.upload : costs.download;
+double staged_seconds(const machine::profile& costs, machine::direction way, std::uint64_t bytes,
+                      int threads) {
+  const machine::copy_costs& copies =
+      way == machine::direction::upload ? costs.upload : costs.download;
   const double pageable = copies.pageable.seconds_for(bytes);
   // Speed is taken to grow in a straight line between measured thread counts, starting from the
   // driver's own, which stages on one thread.
@@ -40,30 +42,34 @@ double staged_seconds(const profile& costs, direction way, std::uint64_t bytes, 
   return 1 / fewer_speed;
 }
 
-double staging_gain(const profile& costs, direction way, std::uint64_t bytes, int cores) {
+double staging_gain(const machine::profile& costs, machine::direction way, std::uint64_t bytes,
+                    int cores) {
   const int threads = staging_threads(bytes, cores);
   // Data that is in the CPU cache, which the curves leave out, needs more threads or more bytes.
   if (threads < 2 || bytes < (threads < 4 ? 2 : 1) * smallest_staged_copy) return 0;
-  const copy_costs& copies = way == direction::upload ? costs.upload : costs.download;
+  const machine::copy_costs& copies =
+      way == machine::direction::upload ? costs.upload : costs.download;
   const double pageable = copies.pageable.seconds_for(bytes);
   const double staged = staged_seconds(costs, way, bytes, threads);
   return staged < 0.85 * pageable ? pageable - staged : 0;
 }
 
-double untouched_staged_seconds(const profile& costs, std::uint64_t bytes, int cores) {
+double untouched_staged_seconds(const machine::profile& costs, std::uint64_t bytes, int cores) {
   // The profile has the page faults as all of its cores share them.
   const double fewer_threads =
       static_cast<double>(staging_threads(bytes, costs.cores)) / staging_threads(bytes, cores);
   return costs.staged_untouched_download.seconds_for(bytes) * fewer_threads;
 }
 
-double untouched_staging_gain(const profile& costs, std::uint64_t bytes, int cores) {
-  const double touched = staging_gain(costs, direction::download, bytes, cores);
+double untouched_staging_gain(const machine::profile& costs, std::uint64_t bytes, int cores) {
+  const double touched = staging_gain(costs, machine::direction::download, bytes, cores);
   if (touched == 0) return 0;
   const double staged = untouched_staged_seconds(costs, bytes, cores);
   return std::max(touched, costs.pageable_untouched_download.seconds_for(bytes) - staged);
 }
 
-double staging_setup_threshold(const profile& costs) { return 2 * costs.engine_setup_seconds; }
+double staging_setup_threshold(const machine::profile& costs) {
+  return 2 * costs.engine_setup_seconds;
+}
 
-}  // namespace headrace::machine
+}  // namespace headrace::policy

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-namespace headrace::analysis {
+namespace headrace::policy {
 
 /// What a warm start must be told.
 struct warm_start_target {
@@ -27,4 +27,4 @@ struct advice {
   bool operator==(const advice&) const = default;
 };
 
-}  // namespace headrace::analysis
+}  // namespace headrace::policy
