@@ -12,6 +12,8 @@
     "Leave pinned allocations to the driver") \
   X(bool, no_staged_copies, "no-staged-copies", "HEADRACE_NO_STAGED_COPIES", \
     "Leave pageable copies to the driver") \
+  X(bool, no_quick_exit, "no-quick-exit", "HEADRACE_NO_QUICK_EXIT", \
+    "Do not end before the driver has let go of the GPU") \
   X(bool, no_self_check, "no-self-check", "HEADRACE_NO_SELF_CHECK", \
     "Use each technique even where it is slower than the driver, as on a busy machine") \
   X(size_limit, cache_limit, "cache-limit", "HEADRACE_CACHE_LIMIT", \
@@ -21,6 +23,8 @@
   X(int, copy_threads, "copy-threads", "HEADRACE_COPY_THREADS", \
     "Most threads for one copy (default: up to 16 of the usable cores)", \
     .least = 1, .most = 1024) \
+  X(bool, automatic, "auto", "HEADRACE_AUTO", \
+    "Apply the start-up flags that this program's earlier runs showed to be safe") \
   X(bool, warm_start, "warm-start", "HEADRACE_WARM_START", \
     "Start CUDA in the background at once; wrong if the program first forks or sets CUDA_*") \
   X(int, warm_device, "warm-device", "HEADRACE_WARM_DEVICE", \
