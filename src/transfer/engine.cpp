@@ -17,11 +17,6 @@ namespace {
 using policy::path;
 using policy::reason;
 
-// Behind a busy stream, the driver takes in an asynchronous upload and returns if it fits its own
-// staging buffer. That holds 2 MiB on the drivers that we measured; we allow for twice as much.
-constexpr std::size_t driver_buffers = 2 * mib;
-constexpr std::size_t driver_surely_waits = 4 * mib;
-
 // Rows narrower than this are limited by the device or by per-row overhead, not by copying.
 constexpr std::size_t narrowest_row = 512;
 constexpr std::size_t widest_pitch = std::size_t{1} << 30;
@@ -62,8 +57,8 @@ bool is_live_stream_of(CUstream stream, CUcontext context) {
 
 bool may_wait(const copy_job& work, CUstream stream, bool asynchronous) {
   if (!asynchronous || work.way == direction::download) return true;
-  return work.bytes() >= driver_surely_waits ||
-         (work.bytes() > driver_buffers && driver::cu().cuStreamQuery(stream) == CUDA_SUCCESS);
+  return policy::async_upload_may_block(
+      work.bytes(), [&] { return driver::cu().cuStreamQuery(stream) == CUDA_SUCCESS; });
 }
 
 // Earlier work may be what writes the source, so it must end before we read. Synchronising the

@@ -9,6 +9,7 @@
 #include "os/cgroup.hpp"
 #include "os/threads.hpp"
 #include "os/workers.hpp"
+#include "policy/gpu_traits.hpp"
 #include "policy/thresholds.hpp"
 
 namespace headrace::transfer {
@@ -27,12 +28,13 @@ bool device_registers_like_it_allocates() {
            driver::cu().cuDeviceGetAttribute(&value, attribute, device) == CUDA_SUCCESS &&
            value != 0;
   };
-  // Where the GPU shares the CPU's memory, the two kinds are cached differently. Where it uses the
-  // CPU's page tables, registering does not lock the pages.
-  return has(CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED) &&
-         has(CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM) &&
-         !has(CU_DEVICE_ATTRIBUTE_INTEGRATED) &&
-         !has(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES);
+  return policy::can_pin_fast(
+      {.integrated = has(CU_DEVICE_ATTRIBUTE_INTEGRATED),
+       .pageable_through_host_tables =
+           has(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES),
+       .host_registration = has(CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED),
+       .same_pointer_when_registered =
+           has(CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM)});
 }
 
 // Touching more than there is would get the process killed, where the driver returns an error.

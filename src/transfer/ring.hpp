@@ -8,6 +8,7 @@
 #include <optional>
 #include <vector>
 
+#include "policy/thresholds.hpp"
 #include "transfer/pinning.hpp"
 
 namespace headrace::transfer {
@@ -20,8 +21,8 @@ namespace headrace::transfer {
 /// on lines that are still in a core's own cache.
 class ring : public std::enable_shared_from_this<ring> {
  public:
-  static constexpr std::size_t part_bytes = 4 * mib;
-  static constexpr std::size_t most_parts = 8;
+  static constexpr std::size_t part_bytes = policy::staging_part_bytes;
+  static constexpr std::size_t most_parts = policy::most_staging_parts;
 
   /// Some parts, for one copy.
   class lease {

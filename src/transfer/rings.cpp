@@ -5,6 +5,7 @@
 #include "driver/device.hpp"
 #include "driver/scopes.hpp"
 #include "os/threads.hpp"
+#include "policy/gpu_traits.hpp"
 
 namespace headrace::transfer {
 namespace {
@@ -27,10 +28,7 @@ std::vector<listed_ring>& listed_rings() {
 
 std::shared_ptr<ring> make_ring(CUdevice device) {
   const driver::device_info gpu = driver::describe(device);
-  if (!gpu.unified_addressing || !gpu.host_registration || gpu.integrated ||
-      gpu.pageable_through_host_tables) {
-    return nullptr;
-  }
+  if (!policy::can_stage_copies(policy::gpu_traits::of(gpu))) return nullptr;
   return std::make_shared<ring>(os::node_of_pci_device(gpu.pci_bus_id));
 }
 

@@ -1,19 +1,17 @@
 #pragma once
 
-#include <chrono>
 #include <compare>
 #include <cstddef>
 #include <cstdint>
 
 #include "driver/abi.hpp"
+#include "policy/caching.hpp"
 #include "policy/thresholds.hpp"
 
 namespace headrace::accelerate {
 
-/// A size is worth keeping if it comes back within this time, and a block is kept for as long.
-inline constexpr std::chrono::milliseconds kept_for{700};
-
-enum class block_kind { device, pinned };
+using policy::block_kind;
+using policy::kept_for;
 
 /// What the program asked for. A kept block serves only the very same request.
 struct request {

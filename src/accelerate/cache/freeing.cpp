@@ -22,8 +22,6 @@ using policy::path;
 using policy::reason;
 using std::chrono::steady_clock;
 
-constexpr std::size_t most_kept_blocks = 1024;
-
 class free_call {
  public:
   explicit free_call(ledger::free_plan plan) : plan_(std::move(plan)) {
@@ -54,10 +52,12 @@ class free_call {
 
   // Waiting for this context must be all that the driver's free would wait for.
   [[nodiscard]] bool is_safe_to_keep() {
-    return freed_.keepable && context_ && !has_stopped_keeping_blocks() &&
-           context_->is_same_context() && (kind_ == block_kind::device || !several_contexts) &&
-           // How shared-memory GPUs lay out small blocks is not known.
-           !(freed_.shares_page() && context_->device().integrated) && is_what_the_driver_has();
+    return freed_.keepable && context_ && context_->is_same_context() &&
+           !policy::obstacle_to_keeping(kind_, freed_.bytes,
+                                        policy::gpu_traits::of(context_->device()),
+                                        {.peer_access = has_stopped_keeping_blocks(),
+                                         .several_contexts = several_contexts}) &&
+           is_what_the_driver_has();
   }
 
   std::optional<reason> weigh() {
@@ -91,7 +91,8 @@ class free_call {
       const std::size_t most = kind_ == block_kind::device
                                    ? limit
                                    : std::min(limit, blocks->pinned_allowance(freed_.bytes));
-      return blocks->kept_bytes(kind_) + needed <= most && blocks->kept_count() < most_kept_blocks;
+      return policy::cache_has_room(freed_.bytes, blocks->kept_bytes(kind_), blocks->kept_count(),
+                                    most);
     };
     if (plan_.page_is_held || has_room()) return true;
     const auto own = [&](const block& each) {

@@ -17,9 +17,6 @@ constexpr std::size_t most_holes = 6;
 constexpr std::size_t most_pages_for_any_size = 4;
 constexpr std::size_t largest_holder_for_any_size = mib;
 
-// Unpinning more takes milliseconds, so such a size must come back twice.
-constexpr std::size_t largest_pin_kept_at_once = 64 * mib;
-
 std::size_t footprint(const block& held) {
   return held.parked ? 0 : round_up(held.bytes, machine::driver_page_bytes);
 }
@@ -67,8 +64,7 @@ void ledger::note_free(const request& asked, int repeats, time_point now) {
 int ledger::repeats_of(const request& asked, time_point now) const {
   const std::uint64_t hash = hash_of(asked);
   const past_free& last = past_frees_[hash >> 52U];
-  return last.mark == mark_of(hash) && now - last.when < kept_for ? std::min(last.repeats + 1, 2)
-                                                                  : 0;
+  return last.mark == mark_of(hash) ? policy::repeats_after(last.repeats, now - last.when) : 0;
 }
 
 void ledger::make_live(const block& allocated) {
@@ -131,7 +127,7 @@ std::optional<block> ledger::reuse(const request& asked, std::uint32_t forks,
     if (listed.parked || listed.zeroing > zeroing_ended || !holds_only_reference(listed)) continue;
     block reused = unkeep(kept);
     reused.forks = forks;
-    reused.repeats = 2;
+    reused.repeats = policy::most_repeats;
     make_live(reused);
     return reused;
   }
@@ -154,8 +150,7 @@ std::optional<ledger::free_plan> ledger::plan_free(CUdeviceptr address, block_ki
   free_plan plan{freed};
   if (!freed.shares_page()) {
     note_free(freed.asked, freed.repeats, now);
-    const bool costly = kind == block_kind::pinned && freed.bytes > largest_pin_kept_at_once;
-    plan.worth_keeping = freed.keepable && freed.repeats >= (costly ? 2 : 1);
+    plan.worth_keeping = freed.keepable && policy::repeats_enough(kind, freed.bytes, freed.repeats);
     return plan;
   }
   page& home = pages_[freed.page()];
@@ -272,7 +267,7 @@ std::size_t ledger::kept_bytes(const block_filter& matches) const {
 
 std::size_t ledger::pinned_allowance(std::size_t freed_bytes) const {
   const std::size_t still_live = live_pinned_ - std::min(freed_bytes, live_pinned_);
-  return 64 * mib + 2 * (most_live_pinned_ - still_live);
+  return policy::pinned_allowance(most_live_pinned_, still_live);
 }
 
 std::vector<CUcontext> ledger::contexts_with_kept_blocks() const {

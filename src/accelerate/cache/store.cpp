@@ -109,8 +109,10 @@ bool memory_is_low(context_state& context, block_kind kind) {
 
 std::size_t cache_limit(const context_state& context, block_kind kind) {
   if (const auto& chosen = current_settings().cache_limit) return *chosen;
-  if (kind == block_kind::device) return context.device().total_bytes / 8;
-  static const std::size_t host_share = os::read_host_memory().total / 16;
+  if (kind == block_kind::device)
+    return policy::default_cache_limit(kind, context.device().total_bytes);
+  static const std::size_t host_share =
+      policy::default_cache_limit(kind, os::read_host_memory().total);
   return host_share;
 }
 

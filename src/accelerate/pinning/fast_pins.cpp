@@ -35,8 +35,8 @@ fast_pin_table& fast_pins() {
 bool has_fast_pins() { return fast_pins().bytes > 0 && !os::is_forked_child(); }
 
 std::size_t pin_budget() {
-  static const std::size_t budget =
-      current_settings().pin_budget.value_or(os::read_host_memory().total / 2);
+  static const std::size_t budget = current_settings().pin_budget.value_or(
+      policy::default_pin_budget(os::read_host_memory().total));
   return budget;
 }
 
