@@ -98,13 +98,13 @@ result analyze(const trace::recording& recorded, const machine::profile& costs) 
 result analyze(const trace::recording& recorded, const machine::profile& costs,
                std::span<const finding_kind> kinds) {
   time_splitter splitter(recorded);
-  const run_savings savings(recorded, costs);
+  run_replay replay(recorded, costs);
   const analysis_input given{
       .recorded = recorded,
       .costs = costs,
-      .savings = savings,
+      .replay = replay,
       .span_gap_ns = (recorded.events.last_ns() - recorded.events.first_ns()) / most_spans + 1,
-      .shares_memory = std::ranges::any_of(recorded.devices, is_integrated),
+      .shares_memory = replay.host().gpu.integrated,
       .eager_managed = std::ranges::any_of(recorded.devices, lacks_concurrent_managed_access),
       .is_python = recorded.process &&
                    recorded.program.substr(recorded.program.rfind('/') + 1).starts_with("python")};
@@ -112,11 +112,12 @@ result analyze(const trace::recording& recorded, const machine::profile& costs,
   for (const finding_kind& kind : kinds) detectors.push_back(kind.detect(given));
   unexplained_calls unexplained;
 
-  for_each_step(recorded, splitter, [&](const step& current) {
+  for_each_step(recorded, splitter, [&](step& current) {
+    replay.play(current);
     for (const auto& each : detectors) each->see(current);
     unexplained.see(current);
   });
-  result out{.run_applies = savings.applies()};
+  result out{.run_applies = replay.applies(), .taken_over = replay.taken_over()};
   splitter.close(out);
   for (const summary_step& total : split_summary(recorded, out)) {
     for (const auto& each : detectors) each->see_total(total);

@@ -132,6 +132,14 @@ struct start_settings {
   }
 };
 
+/// The calls that `run` would not leave to the driver, named as in its own summary.
+struct calls_taken_over {
+  std::uint64_t device_reuses = 0;
+  std::uint64_t pinned_reuses = 0;
+  std::uint64_t fast_pins = 0;
+  std::uint64_t staged_copies = 0;
+};
+
 /// Strings in here can hold names from the trace: treat them all as someone else's text.
 struct result {
   analysis::totals totals;
@@ -149,6 +157,7 @@ struct result {
   bool run_applies = true;
   policy::advice advised;           ///< what is safe here, and gains something
   double seconds_saved_by_run = 0;  ///< in all: also on work that is no fault, and at exit
+  calls_taken_over taken_over;
   start_settings start;
 };
 

@@ -74,7 +74,7 @@ double predict_warm_start(const watched_start& watched, finding& found, start_se
 void predict_holding(const watched_start& watched, finding& found, start_settings& start) {
   const auto& [given, safety, sums, times] = watched;
   const trace::process_facts& process = *given.recorded.process;
-  if (!given.savings.applies() || times.init < shortest_holdable_init_seconds ||
+  if (!given.replay.applies() || times.init < shortest_holdable_init_seconds ||
       process.visible_devices > safety.used_devices()) {
     return;
   }

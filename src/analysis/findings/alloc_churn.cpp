@@ -5,7 +5,6 @@
 #include "analysis/findings/common/churn.hpp"
 #include "analysis/findings/common/mapping_churn.hpp"
 #include "analysis/phrases.hpp"
-#include "policy/thresholds.hpp"
 
 namespace headrace::analysis {
 namespace {
@@ -21,7 +20,7 @@ class alloc_churn_detector final : public churn_detector {
   }
 
   conclusion conclude(const timing& /*timed*/) override {
-    std::optional<finding> found = measure_churn();
+    std::optional<finding> found = measure_churn(policy::block_kind::device);
     if (found) describe_blocks(*found);
     if (mappings_.repeats().count() >= 2) add_mappings(found);
     if (!found) return {};

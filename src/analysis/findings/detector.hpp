@@ -12,7 +12,7 @@
 #include <string_view>
 #include <vector>
 
-#include "analysis/advice/run_savings.hpp"
+#include "analysis/advice/run_replay.hpp"
 #include "analysis/findings/common/call_group.hpp"
 #include "analysis/result.hpp"
 #include "analysis/timing/background_startup.hpp"
@@ -27,7 +27,7 @@ namespace headrace::analysis {
 struct analysis_input {
   const trace::recording& recorded;
   const machine::profile& costs;
-  const run_savings& savings;
+  const run_replay& replay;
   std::int64_t span_gap_ns;
   bool shares_memory;  ///< with the CPU, as on a Jetson
   bool eager_managed;  ///< has no concurrent managed access, so every launch pays for all of it

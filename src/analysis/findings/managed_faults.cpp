@@ -59,7 +59,7 @@ class managed_faults_detector final : public detector {
     found.fix =
         "Call cudaMemPrefetchAsync on the buffers before the kernel, or keep them in a "
         "headrace::mirror or headrace::managed_buffer.";
-    const bool prefetch = given_.savings.applies() && !given_.eager_managed &&
+    const bool prefetch = given_.replay.applies() && !given_.eager_managed &&
                           matters(found.seconds_lost, timed.totals);
     if (prefetch) {
       found.seconds_saved_by_run = found.seconds_saved.value_or(0);

@@ -24,7 +24,7 @@ class pageable_copy_detector final : public detector {
     const double seconds = current.transfer_seconds();
     (copy.direction == trace::copy_direction::upload ? uploads_ : downloads_).add(copy, seconds);
     pinned_seconds_ += costs_of(copy.direction, given_.costs).pinned.seconds_for(copy.bytes);
-    saved_by_staging_ += given_.savings.saved_by_staging(current, engine_);
+    saved_by_staging_ += current.saved_by_run;
     if (copy.has(trace::flag::untouched)) untouched_bytes_ += copy.bytes;
     if (buffers_.size() < most_buffers) {
       std::uint64_t& bytes = buffers_[copy.address];
@@ -60,8 +60,9 @@ class pageable_copy_detector final : public detector {
     if (found.seconds_saved && *found.seconds_saved < found.seconds_lost / 20 &&
         matters(found.seconds_lost, timed.totals)) {
       return {.notes = {fmt::format(
-                  "Pageable copies took {}, but they are too few for pinning or staging to pay.",
-                  format_seconds(found.seconds_lost))}};
+                  "Pageable copies took {}, but they are too few for pinning{} to pay.",
+                  format_seconds(found.seconds_lost),
+                  policy::can_stage_copies(given_.replay.host().gpu) ? " or staging" : "")}};
     }
     return {.found = std::move(found)};
   }
@@ -85,9 +86,17 @@ class pageable_copy_detector final : public detector {
   }
 
   void predict(finding& found) const {
+    const machine::curve& pinning = policy::can_pin_fast(given_.replay.host().gpu)
+                                        ? given_.costs.fast_pin
+                                        : given_.costs.driver_pin;
     double pinning_seconds = 0;
     for (const auto& [address, bytes] : buffers_) {
-      pinning_seconds += given_.costs.fast_pin.seconds_for(bytes);
+      pinning_seconds += pinning.seconds_for(bytes);
+    }
+    if (!policy::can_stage_copies(given_.replay.host().gpu)) {
+      found.evidence.emplace_back(
+          "This GPU reads pageable memory directly, so headrace run leaves its copies to the "
+          "driver.");
     }
     found.seconds_saved_by_run = std::max(saved_by_staging_, 0.0);
     found.seconds_saved = std::max(found.seconds_saved_by_run,
@@ -103,7 +112,6 @@ class pageable_copy_detector final : public detector {
   call_group uploads_;
   call_group downloads_;
   double pinned_seconds_ = 0;
-  run_savings::engine_state engine_;
   double saved_by_staging_ = 0;
   std::uint64_t untouched_bytes_ = 0;
   std::unordered_map<std::uint64_t, std::uint64_t> buffers_;  // the most copied, by address

@@ -11,7 +11,7 @@ class pin_churn_detector final : public churn_detector {
   using churn_detector::churn_detector;
 
   conclusion conclude(const timing& /*timed*/) override {
-    std::optional<finding> found = measure_churn();
+    std::optional<finding> found = measure_churn(policy::block_kind::pinned);
     if (!found) return {};
     found->evidence.insert(
         found->evidence.begin(),

@@ -115,7 +115,7 @@ class pin_unamortized_detector final : public detector {
     owner.calls.add(call.what, call.own);
     ++owner.blocks;
     owner.bytes += call.what.bytes;
-    owner.saved_by_run += given_.savings.saved_by_fast_pinning(call);
+    owner.saved_by_run += call.saved_by_run;
   }
 
   void see_unpin(const step& call) {
@@ -125,7 +125,7 @@ class pin_unamortized_detector final : public detector {
     trace::event unplaced = call.what;
     unplaced.stack = 0;  // the line to show is the one that pinned
     owner->calls.add(unplaced, call.own);
-    owner->saved_by_run += given_.savings.saved_by_fast_pinning(call);
+    owner->saved_by_run += call.saved_by_run;
   }
 
   void see_transfer(const step& copy) {

@@ -40,7 +40,7 @@ class startup_detector final : public detector {
 
   conclusion conclude(const timing& timed) override {
     conclusion out{.start = start_settings()};
-    if (given_.recorded.process && given_.savings.applies()) out.start = safety_.safe_settings();
+    if (given_.recorded.process && given_.replay.applies()) out.start = safety_.safe_settings();
     if (calls_.count() == 0) return out;
     finding found = calls_.to_finding(given_.recorded);
     if (timed.warm_up) discount(*timed.warm_up, found, out);

@@ -37,6 +37,10 @@ struct step {
   };
   repeat reuse;
 
+  /// What `headrace run` would save on this call, and with `reuse` on the earlier free too. It is
+  /// negative for a copy that pays more for set-up than it gains.
+  double saved_by_run = 0;
+
   [[nodiscard]] double waited() const { return kernel_wait + copy_wait; }
   [[nodiscard]] bool is(trace::event_kind kind) const { return what.kind == kind; }
   [[nodiscard]] bool pins() const {

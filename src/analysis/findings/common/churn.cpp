@@ -10,16 +10,42 @@ namespace {
 // Without sizes, a program's second phase looks like a repeat of its first.
 constexpr std::uint64_t fewest_repeats = 2;
 constexpr std::uint64_t fewest_blind_repeats = 8;
-constexpr std::size_t most_sizes = 1U << 16U;
+
+const char* words_for(policy::cache_obstacle obstacle) {
+  switch (obstacle) {
+    case policy::cache_obstacle::peer_access:
+      return "headrace run keeps no blocks once a program has enabled peer access.";
+    case policy::cache_obstacle::several_contexts:
+      return "headrace run keeps no pinned blocks while a program has several contexts.";
+    case policy::cache_obstacle::unknown_page_layout:
+      return "headrace run keeps no blocks under 2 MiB on a GPU that shares the CPU's memory.";
+  }
+  return "";
+}
+
+void explain_cache(const run_replay& replay, policy::block_kind kind, finding& found) {
+  const auto& [obstacle, over_limit] = replay.cache().refused(kind);
+  if (obstacle) found.evidence.emplace_back(words_for(*obstacle));
+  if (over_limit) {
+    found.evidence.push_back(fmt::format(
+        "Not all of them fit in the cache of headrace run, which would hold about {} here.",
+        format_bytes(*over_limit)));
+    found.assumptions.emplace_back(
+        "The cache's limit follows from the size of the machine's memory, which is estimated from "
+        "the GPU's name. --cache-limit changes it.");
+  }
+  if (found.seconds_saved_by_run > 0 && replay.may_hide_peer_access()) {
+    found.assumptions.emplace_back(
+        "The saving from run assumes that the program does not enable peer access.");
+  }
+}
 
 }  // namespace
 
 void churn_detector::see(const step& current) {
   if (!current.reuse.found || !makes(current)) return;
   repeats_.add(current.what, current.own + current.reuse.release_seconds);
-  if (repeated_sizes_.size() == most_sizes) repeated_sizes_.clear();
-  const bool first = repeated_sizes_.insert(current.what.bytes).second;
-  saved_by_run_ += given_.savings.saved_on_repeat(current, first);
+  saved_by_run_ += current.saved_by_run;
 }
 
 void churn_detector::see_total(const summary_step& total) {
@@ -29,7 +55,7 @@ void churn_detector::see_total(const summary_step& total) {
   sum.seconds += total.sum.own;
 }
 
-std::optional<finding> churn_detector::measure_churn() {
+std::optional<finding> churn_detector::measure_churn(policy::block_kind kind) {
   const std::uint64_t pairs = std::min(made_.count, unmade_.count);
   const bool suspected = summary_suggests_churn(made_.count, unmade_.count);
   if (suspected) {
@@ -59,6 +85,7 @@ std::optional<finding> churn_detector::measure_churn() {
   } else {
     found.measures.push_back({"mean_block_bytes", as_number(repeats_.mean_bytes())});
   }
+  explain_cache(given_.replay, kind, found);
   return found;
 }
 

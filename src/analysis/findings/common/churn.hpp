@@ -1,7 +1,6 @@
 #pragma once
 
 #include <optional>
-#include <unordered_set>
 
 #include "analysis/findings/detector.hpp"
 
@@ -27,7 +26,7 @@ class churn_detector : public detector {
   [[nodiscard]] virtual bool unmakes(const step& call) const = 0;
 
   /// The finding with its figures, but not its words; nothing if there was no churn.
-  std::optional<finding> measure_churn();
+  std::optional<finding> measure_churn(policy::block_kind kind);
 
   [[nodiscard]] const call_group& repeats() const { return repeats_; }
 
@@ -38,7 +37,6 @@ class churn_detector : public detector {
   };
 
   call_group repeats_;
-  std::unordered_set<std::uint64_t> repeated_sizes_;
   double saved_by_run_ = 0;
   row_sum made_;
   row_sum unmade_;

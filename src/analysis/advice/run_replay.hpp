@@ -1,0 +1,65 @@
+#pragma once
+
+// Note [Predicting by replay]
+//
+// A prediction plays the trace's calls, in order, to the functions in src/policy that `run` itself
+// asks. Nothing here decides whether a technique applies: this side only keeps the state that those
+// functions need, such as which blocks are kept. For a call that `run` would take over, the saving
+// is its measured cost, less what the machine's profile says that the replacement costs.
+//
+// The machine is taken to be quiet, with memory to spare, so no technique steps aside.
+
+#include <cstdint>
+#include <set>
+
+#include "analysis/advice/cache_replay.hpp"
+#include "analysis/advice/devices.hpp"
+#include "analysis/result.hpp"
+#include "analysis/timing/step.hpp"
+#include "machine/profile.hpp"
+#include "trace/recording.hpp"
+
+namespace headrace::analysis {
+
+/// What `headrace run` would do with each call. See Note [Predicting by replay].
+class run_replay {
+ public:
+  run_replay(const trace::recording& recorded, const machine::profile& costs);
+  run_replay(const run_replay&) = delete;
+  run_replay& operator=(const run_replay&) = delete;
+
+  /// Takes every step, in order, and fills in its `saved_by_run`.
+  void play(step& current);
+
+  /// False where `run` passes everything through.
+  [[nodiscard]] bool applies() const { return host_.runs_cuda_12; }
+  [[nodiscard]] const recorded_machine& host() const { return host_; }
+  [[nodiscard]] const cache_replay& cache() const { return cache_; }
+  [[nodiscard]] const calls_taken_over& taken_over() const { return taken_over_; }
+  /// Whether the process could have enabled peer access without the trace showing it.
+  [[nodiscard]] bool may_hide_peer_access() const;
+
+ private:
+  void follow_contexts(const step& current);
+  double allocate(const step& call);
+  double release(const step& call);
+  double copy(const step& transfer);
+  [[nodiscard]] std::uint64_t size_of(const step& allocation) const;
+  [[nodiscard]] double saved_by_reuse(const step& allocation,
+                                      const cache_replay::block& kept) const;
+  [[nodiscard]] double saved_by_fast_unpin(std::uint64_t bytes, double measured) const;
+  [[nodiscard]] double saving(double measured, double expected, double replacement) const;
+
+  const trace::recording& recorded_;
+  const machine::profile& costs_;
+  recorded_machine host_;
+  cache_replay cache_;
+  calls_taken_over taken_over_;
+
+  std::set<std::uint16_t> primary_contexts_;  // by device
+  std::uint64_t own_contexts_ = 0;
+  bool peer_access_ = false;
+  std::uint64_t staging_parts_ = 0;  // that are pinned
+};
+
+}  // namespace headrace::analysis

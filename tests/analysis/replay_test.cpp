@@ -1,0 +1,178 @@
+#include "policy/caching.hpp"
+#include "policy/thresholds.hpp"
+#include "script.hpp"
+
+namespace headrace::analysis {
+namespace {
+
+using ::testing::Contains;
+using ::testing::HasSubstr;
+using ::testing::Not;
+using trace::memory_kind;
+
+constexpr double kept_ms = policy::kept_for.count();
+
+class replay : public script {
+ protected:
+  void churn(int rounds, std::uint64_t bytes = 16 * mib, double gap_ms = 0) {
+    for (int round = 0; round < rounds; ++round) {
+      call("cuMemAlloc", 1, {.bytes = bytes, .address = gib});
+      call("cuMemFree", 1, {.address = gib});
+      pause(gap_ms);
+    }
+  }
+
+  void churn_pinned(int rounds, std::uint64_t bytes = 16 * mib) {
+    for (int round = 0; round < rounds; ++round) {
+      call("cuMemHostAlloc", 10, {.bytes = bytes, .address = 2 * gib});
+      call("cuMemFreeHost", 3, {.address = 2 * gib});
+    }
+  }
+
+  void upload(std::uint64_t bytes, const char* function = "cuMemcpyHtoD") {
+    call(function, 1e3 * machine::typical_profile().upload.pageable.seconds_for(bytes),
+         {.bytes = bytes, .memory = memory_kind::pageable});
+  }
+
+  void start_over() {
+    recorded.events = trace::event_store();
+    now_ms = 0;
+  }
+
+  const calls_taken_over& taken() { return analyzed().taken_over; }
+};
+
+TEST_F(replay, keeps_a_size_once_it_has_come_back_in_time) {
+  churn(10, 16 * mib, kept_ms - 1);
+  EXPECT_EQ(taken().device_reuses, 8);
+  start_over();
+  churn(10, 16 * mib, kept_ms + 1);
+  EXPECT_EQ(taken().device_reuses, 0);
+  EXPECT_EQ(last.seconds_saved_by_run, 0);
+}
+
+TEST_F(replay, wants_a_large_pinned_size_to_come_back_twice) {
+  churn_pinned(10, 256 * mib);
+  EXPECT_EQ(taken().pinned_reuses, 7);
+  EXPECT_EQ(last.taken_over.fast_pins, 3);
+}
+
+TEST_F(replay, keeps_a_page_for_small_blocks_of_any_size) {
+  for (std::uint64_t round = 1; round <= 10; ++round) {
+    call("cuMemAlloc", 1, {.bytes = round * kib, .address = gib});
+    call("cuMemAlloc", 0.002, {.bytes = kib, .address = gib + mib});
+    call("cuMemFree", 0.002, {.address = gib});
+    call("cuMemFree", 1, {.address = gib + mib});
+  }
+  EXPECT_EQ(taken().device_reuses, 8);
+  recorded.devices = {{"Orin", 87, true, false}};
+  EXPECT_EQ(taken().device_reuses, 0);
+}
+
+TEST_F(replay, keeps_no_more_than_the_limit) {
+  for (int round = 0; round < 3; ++round) {
+    for (std::uint64_t at = 1; at <= 12; ++at)
+      call("cuMemAlloc", 1, {.bytes = gib, .address = at * gib});
+    for (std::uint64_t at = 1; at <= 12; ++at) call("cuMemFree", 1, {.address = at * gib});
+  }
+  recorded.devices = {{"NVIDIA A100-SXM4-40GB"}};
+  EXPECT_EQ(taken().device_reuses, policy::default_cache_limit(policy::block_kind::device, 40));
+  EXPECT_THAT(found("alloc-churn").evidence, Contains(HasSubstr("hold about 5 GiB")));
+  EXPECT_THAT(last.assumptions, Contains(HasSubstr("--cache-limit")));
+  recorded.devices = {{"NVIDIA H200"}};
+  EXPECT_EQ(taken().device_reuses, 12);
+}
+
+TEST_F(replay, bounds_pinned_blocks_by_what_the_program_has_held_at_once) {
+  // The cache holds 64 MiB and twice the largest of these, which is three of the six.
+  for (int round = 0; round < 3; ++round) {
+    for (std::uint64_t size = 50; size <= 60; size += 2) churn_pinned(1, size * mib);
+  }
+  EXPECT_EQ(taken().pinned_reuses, 3);
+}
+
+TEST_F(replay, pins_fast_only_within_the_budget) {
+  for (std::uint64_t at = 1; at <= 3; ++at) {
+    call("cuMemHostAlloc", 18'000, {.bytes = 30 * gib, .address = at * 32 * gib});
+  }
+  EXPECT_EQ(taken().fast_pins, 2);
+}
+
+TEST_F(replay, stops_keeping_at_peer_access) {
+  make_foreign();
+  churn(10);
+  call("cudaDeviceEnablePeerAccess", 1, {.flags = trace::flag::failed});
+  churn(10);
+  call("cudaDeviceEnablePeerAccess", 1);
+  churn(10);
+  EXPECT_EQ(taken().device_reuses, 19) << "the block that it had kept is still handed out";
+  EXPECT_THAT(found("alloc-churn").evidence, Contains(HasSubstr("peer access")));
+}
+
+TEST_F(replay, keeps_no_pinned_blocks_beside_a_second_context) {
+  recorded.devices.push_back(recorded.devices[0]);
+  start_cuda();
+  call("cuDevicePrimaryCtxRetain", 0.01);
+  churn_pinned(5);
+  EXPECT_EQ(taken().pinned_reuses, 3) << "retaining it again makes no second one";
+  call("cuDevicePrimaryCtxRetain", 100, {.device = 1});
+  churn_pinned(5, 32 * mib);
+  churn(5);
+  EXPECT_EQ(taken().pinned_reuses, 3);
+  EXPECT_EQ(last.taken_over.device_reuses, 3);
+  EXPECT_THAT(last.assumptions, Contains(HasSubstr("does not enable peer access")));
+}
+
+TEST_F(replay, stages_the_first_copy_and_charges_each_part_once) {
+  const double gain =
+      policy::staging_gain(machine::typical_profile(), machine::direction::upload, 8 * mib, 16);
+  upload(8 * mib);
+  EXPECT_NEAR(analyzed().seconds_saved_by_run, gain - 2 * policy::staging_part_setup_seconds, 1e-8);
+  for (int i = 1; i < 20; ++i) upload(8 * mib);
+  EXPECT_NEAR(analyzed().seconds_saved_by_run,
+              20 * gain - policy::most_staging_parts * policy::staging_part_setup_seconds, 1e-7);
+  recorded.process->cores = 1;
+  EXPECT_EQ(taken().staged_copies, 0);
+}
+
+TEST_F(replay, leaves_an_upload_that_the_driver_would_not_block_on) {
+  upload(2 * mib, "cuMemcpyHtoDAsync");
+  EXPECT_EQ(taken().staged_copies, 0);
+  upload(2 * mib);
+  upload(4 * mib, "cuMemcpyHtoDAsync");
+  EXPECT_EQ(taken().staged_copies, 2);
+}
+
+TEST_F(replay, promises_nothing_where_run_switches_a_technique_off) {
+  for (int i = 0; i < 10; ++i) upload(256 * mib);
+  call("cuMemHostAlloc", 600, {.bytes = gib, .address = gib});
+  call("cuMemFreeHost", 160, {.address = gib});
+  recorded.process.reset();
+  recorded.driver_version = 0;
+  for (const char* name :
+       {"NVIDIA GH200 480GB", "NVIDIA GB200", "NVIDIA GB10", "Orin", "NVIDIA Thor"}) {
+    recorded.devices = {{name}};
+    EXPECT_TRUE(analyzed().run_applies) << name;
+    EXPECT_EQ(last.seconds_saved_by_run, 0) << name;
+    EXPECT_THAT(found("pageable-copy").fix, Not(HasSubstr("headrace run"))) << name;
+    EXPECT_THAT(found("pin-unamortized").fix, Not(HasSubstr("headrace run"))) << name;
+  }
+  for (const char* name : {"NVIDIA H200", "NVIDIA B200", "GB100"}) {
+    recorded.devices = {{name}};
+    EXPECT_EQ(taken().staged_copies, 10) << name;
+    EXPECT_EQ(last.taken_over.fast_pins, 1) << name;
+  }
+}
+
+TEST_F(replay, still_caches_there) {
+  churn(10);
+  call("cudaMallocManaged", 0.1);
+  for (int i = 0; i < 10; ++i) launch(0.01);
+  recorded.process.reset();
+  recorded.devices = {{"NVIDIA GB10"}};
+  EXPECT_EQ(taken().device_reuses, 8);
+  EXPECT_THAT(finding_ids(), Not(Contains("managed-idle")));
+}
+
+}  // namespace
+}  // namespace headrace::analysis
