@@ -34,11 +34,11 @@ class destination {
   [[nodiscard]] std::string text() const;
   [[nodiscard]] std::filesystem::path folder() const;
 
-  /// The name to try after `attempt` others were taken: by another process of this run, or by one
+  /// The name to try after `attempt` others were taken: by another process of this job, or by one
   /// with the same id on another machine.
   [[nodiscard]] std::filesystem::path name_for(std::int64_t process_id, int attempt) const;
 
-  /// Existing files that this run's processes could name, or that would be mistaken for theirs.
+  /// Existing files that this job's processes could name, or that would be mistaken for theirs.
   /// A rank sees only its own, since the others are being written just now.
   [[nodiscard]] std::vector<std::filesystem::path> leftovers() const;
 

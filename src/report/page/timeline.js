@@ -1,5 +1,5 @@
 // The timeline and the memory held. dygraphs supplies the axes, zooming and panning, and the lanes
-// are painted under its empty plot. Times are nanoseconds from the start of the run.
+// are painted under its empty plot. Times are nanoseconds from the start of the process.
 
 const ACTIVITIES = [  // in the order of `activity` in lanes.hpp
   ["startup", "Start-up"], ["allocation", "Allocation"], ["pinning", "Pinning"], ["copy", "Copy"],
@@ -201,7 +201,7 @@ class Timeline {
     this.show(fixed - (fixed - from) * factor, fixed + (to - fixed) * factor);
   }
 
-  /** Brings all graphs to one window within the run. */
+  /** Brings all graphs to one window within the trace. */
   show(from, to) {
     if (this.showing) return;
     this.showing = true;
