@@ -22,6 +22,8 @@ class Complaint(ReportTest):
     def driver_calls(self, name: str, *command: object) -> int:
         counts = self.write("", "calls")
         self.env["FAKE_CUDA_CALLS"] = str(counts)
+        # The self-check goes by the clock, and the fake's times are made up.
+        self.env["HEADRACE_NO_SELF_CHECK"] = "1"
         self.run_command(*command)
         rows = map(str.split, counts.read_text().splitlines())
         return sum(int(count) for called, count in rows if called == name)
