@@ -7,8 +7,8 @@ endif()
 add_executable(library_bench main.cpp allocators.cpp transfers.cpp add.cu)
 # The shared runtime, which the peers use too.
 set_target_properties(library_bench PROPERTIES CUDA_RUNTIME_LIBRARY Shared)
-target_link_libraries(library_bench PRIVATE headrace::headrace headrace_driver benchmark::benchmark
-                                            CUDA::cudart fmt::fmt-header-only)
+target_link_libraries(library_bench PRIVATE headrace::headrace headrace_driver headrace_text
+                                            benchmark::benchmark CUDA::cudart fmt::fmt-header-only)
 
 set(HEADRACE_BENCH_PEERS "" CACHE PATH
     "A site-packages folder with librmm or torch, whose allocators join the benchmark")

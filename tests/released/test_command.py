@@ -45,6 +45,7 @@ class Command(unittest.TestCase):
         self.dir = Path(scratch.name)
         self.env = {k: v for k, v in os.environ.items() if not k.startswith("HEADRACE_")}
         self.env["XDG_CACHE_HOME"] = str(self.dir / "cache")
+        self.env["HEADRACE_NO_SELF_CHECK"] = "1"  # or counts would depend on the clock
         self.env["LD_LIBRARY_PATH"] = str(BUILD / "fake-driver")
 
     def headrace(self, *words: str, **variables: str) -> str:
