@@ -5,8 +5,8 @@
 #include <cmath>
 
 #include "cli/command.hpp"
+#include "cli/job_loader.hpp"
 #include "cli/output_file.hpp"
-#include "cli/run_loader.hpp"
 #include "report/html.hpp"
 #include "report/json.hpp"
 #include "report/perfetto.hpp"
@@ -19,9 +19,9 @@ namespace {
 
 /// One report's way from its inputs to its outputs. Events pass through to the Perfetto file and
 /// to the page as each process is read, so a large job's traces are never all held at once.
-class report_job {
+class report_writer {
  public:
-  report_job(const report_options& options, const std::vector<std::filesystem::path>& inputs)
+  report_writer(const report_options& options, const std::vector<std::filesystem::path>& inputs)
       : options_(options), loader_(options.profile) {
     check_report_options(options);
     for (const std::string& path : {options.json, options.html, options.perfetto}) {
@@ -31,8 +31,8 @@ class report_job {
   }
 
   std::vector<analysis::job> load(const std::vector<std::filesystem::path>& inputs,
-                                  bool one_run = false) {
-    return loader_.load(inputs, one_run,
+                                  bool one_job = false) {
+    return loader_.load(inputs, one_job,
                         [&](trace::recording recorded, const analysis::process& analysed) {
                           if (!options_.perfetto.empty() && !recorded.events.empty()) {
                             if (!perfetto_)
@@ -86,7 +86,7 @@ class report_job {
   }
 
   const report_options& options_;
-  run_loader loader_;
+  job_loader loader_;
   report::timeline_keeper timelines_;
   std::optional<output_file> perfetto_file_;
   std::optional<report::perfetto_writer> perfetto_;
@@ -135,38 +135,38 @@ void check_report_options(const report_options& options, const std::string& trac
 
 int report_on(const std::vector<std::filesystem::path>& inputs, const report_options& options,
               std::FILE* text, const std::vector<std::string>& command) {
-  report_job job(options, inputs);
-  const std::vector<analysis::job> runs = job.load(inputs, !command.empty());
-  job.write(
-      text, report::as_text(runs, command), [&] { return report::as_json(runs, command); },
+  report_writer writer(options, inputs);
+  const std::vector<analysis::job> jobs = writer.load(inputs, !command.empty());
+  writer.write(
+      text, report::as_text(jobs, command), [&] { return report::as_json(jobs, command); },
       [&](std::ostream& out, const report::timeline_keeper& timelines) {
-        report::write_page(out, runs, timelines, command);
+        report::write_page(out, jobs, timelines, command);
       });
-  const analysis::process& worst = analysis::worst_of(runs).worst();
-  return job.gate(analysis::seconds_lost(worst.result), analysis::name_of(worst) + " loses");
+  const analysis::process& worst = analysis::worst_of(jobs).worst();
+  return writer.gate(analysis::seconds_lost(worst.result), analysis::name_of(worst) + " loses");
 }
 
 int report_difference(const std::vector<std::filesystem::path>& inputs,
                       const report_options& options, std::FILE* text) {
-  report_job job(options, inputs);
-  std::vector<analysis::job> runs;
+  report_writer writer(options, inputs);
+  std::vector<analysis::job> jobs;
   for (const std::filesystem::path& input : inputs) {
-    std::ranges::move(job.load({input}), std::back_inserter(runs));
+    std::ranges::move(writer.load({input}), std::back_inserter(jobs));
   }
-  if (runs.size() != 2) {
+  if (jobs.size() != 2) {
     throw command_error(
         exit_usage,
         fmt::format(
             "--diff takes two runs, A and B, but was given {}; save each run to a file of its own",
-            runs.size()));
+            jobs.size()));
   }
-  const report::diff compared = report::compare(runs[0], runs[1]);
-  job.write(
+  const report::diff compared = report::compare(jobs[0], jobs[1]);
+  writer.write(
       text, report::as_text(compared), [&] { return report::as_json(compared); },
       [&](std::ostream& out, const report::timeline_keeper& timelines) {
         report::write_page(out, compared, timelines);
       });
-  return job.gate(compared.handling_seconds, "start-up, allocation, pinning and copies grew by");
+  return writer.gate(compared.handling_seconds, "start-up, allocation, pinning and copies grew by");
 }
 
 }  // namespace headrace::cli

@@ -34,11 +34,11 @@ void check_report_options(const report_options& options, const std::string& trac
 
 /// Reports on files and folders, and returns the exit status. The text goes to `text`. `command`
 /// is the program and its arguments for the closing `headrace run` line, if they are known;
-/// the inputs are then that command's processes, and make one run.
+/// the inputs are then that command's processes, and make one job.
 int report_on(const std::vector<std::filesystem::path>& inputs, const report_options& options,
               std::FILE* text, const std::vector<std::string>& command = {});
 
-/// The same for two runs side by side, from two inputs or from one log.
+/// The same for two jobs side by side, from two inputs or from one log.
 int report_difference(const std::vector<std::filesystem::path>& inputs,
                       const report_options& options, std::FILE* text);
 

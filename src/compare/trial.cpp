@@ -44,7 +44,7 @@ class trial {
   }
 
   comparison run() {
-    const policy::settings chosen = plan_.techniques.resolve();
+    const policy::settings chosen = plan_.settings.resolve();
     run_in_the_open();
     const control::shared_counters first_done;
     run_quietly(variant::accelerated, &first_done);
@@ -93,14 +93,14 @@ class trial {
     os::process_options process{
         plan_.program, {}, input_.rewound(), run.output.get(), run.errors.get()};
     if (which == variant::accelerated) {
-      plan_.techniques.accelerate(process);
+      plan_.settings.accelerate(process);
     } else if (counted != nullptr) {
       launch::requested_settings::observe_only(process);
     } else {
       launch::preload(process, "");
     }
     if (counted != nullptr) counted->attach(process);
-    run.ended = unless_stopped(which == variant::accelerated ? plan_.techniques.execute(process)
+    run.ended = unless_stopped(which == variant::accelerated ? plan_.settings.execute(process)
                                                              : os::run_process(process));
     return run;
   }
@@ -179,7 +179,7 @@ class trial {
 
 comparison run_trial(const trial_plan& plan) {
   comparison result = trial(plan).run();
-  std::vector<std::string> words = plan.techniques.as_arguments();
+  std::vector<std::string> words = plan.settings.as_arguments();
   words.insert(words.begin(), {"headrace", "run"});
   result.plain_command = text::shell_command(plan.program);
   result.run_command = text::shell_command(words) + " -- " + result.plain_command;

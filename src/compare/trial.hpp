@@ -11,7 +11,7 @@ namespace headrace::compare {
 
 struct trial_plan {
   std::vector<std::string> program;
-  launch::requested_settings techniques;
+  launch::requested_settings settings;
   std::vector<std::string> checked_files;
   int runs = 9;        ///< timed, for each side
   int phase_runs = 3;  ///< instrumented, for each side

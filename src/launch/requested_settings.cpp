@@ -43,8 +43,8 @@ void requested_settings::accelerate(os::process_options& process) const {
   static_cast<void>(resolve());
   for (const setting& each : policy::all_settings()) {
     const auto flag = given_.find(each.variable);
-    if (flag != given_.end() && !each.for_command)
-      process.environment[each.variable] = flag->second;
+    if (flag == given_.end() || each.for_command) continue;
+    process.environment[each.variable] = flag->second;
   }
   preload(process, run_library);
 }

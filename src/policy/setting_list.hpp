@@ -2,8 +2,8 @@
 
 // Every setting of `run`, as X(type, member, flag, variable, help, further fields of `setting`).
 // A row makes the member of `settings`, the flag of `run` and `compare`, and the manual's entry.
-// A setting that is not given is false, zero or empty. A flag that starts with "no-" must switch a
-// technique off: `compare` sets all of those to time a plain program.
+// A setting that is not given is false, zero or empty. To time the phases of a plain program,
+// `compare` sets every flag that starts with "no-", and clears the others.
 // clang-format off
 #define HEADRACE_SETTINGS(X) \
   X(bool, no_cache, "no-cache", "HEADRACE_NO_CACHE", \

@@ -75,7 +75,7 @@ action declare_compare(CLI::App& options) {
       ->envname("HEADRACE_CHECK")
       ->allow_extra_args(false)
       ->type_name("FILE");
-  add_setting_flags(options, plan.techniques);
+  add_setting_flags(options, plan.settings);
   given->json.declare(options);
   add_program_argument(options, plan.program);
   return [given] { return do_compare(*given); };

@@ -18,7 +18,7 @@ namespace headrace::cli {
 namespace {
 
 struct run_arguments {
-  launch::requested_settings techniques;
+  launch::requested_settings settings;
   bool quiet = false;
   json_output json;
   std::vector<std::string> program;
@@ -37,10 +37,10 @@ control::shared_counters counters_or_bare_start(const run_arguments& asked,
 }
 
 int do_run(const run_arguments& asked) {
-  const policy::settings chosen = asked.techniques.resolve();
+  const policy::settings chosen = asked.settings.resolve();
   asked.json.check_writable();
   os::process_options process{asked.program};
-  asked.techniques.accelerate(process);
+  asked.settings.accelerate(process);
   const control::shared_counters done = counters_or_bare_start(asked, process);
   done.attach(process);
 
@@ -53,13 +53,13 @@ int do_run(const run_arguments& asked) {
     return launch::summary_as_json(asked.program, ended, *done,
                                    launch::warning_lines(*done, chosen));
   };
+  const auto json_text = [&](const os::process_result& ended) {
+    return json_output::text_of(as_json(ended));
+  };
   launch::become_watched_program(process, {.hold_driver = chosen.hold_driver,
                                            .print_summary = print_summary,
                                            .json_path = asked.json.path(),
-                                           .json_text =
-                                               [&](const os::process_result& ended) {
-                                                 return json_output::text_of(as_json(ended));
-                                               },
+                                           .json_text = json_text,
                                            .json_rules = {output_file::check, output_file::write}});
 
   const os::process_result ended =
@@ -76,7 +76,7 @@ int do_run(const run_arguments& asked) {
 
 action declare_run(CLI::App& options) {
   const auto asked = std::make_shared<run_arguments>();
-  add_setting_flags(options, asked->techniques);
+  add_setting_flags(options, asked->settings);
   options
       .add_flag("-q,--quiet", asked->quiet, "Do not say what was done; warnings are still given")
       ->envname("HEADRACE_QUIET");

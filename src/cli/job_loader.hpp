@@ -13,19 +13,19 @@
 
 namespace headrace::cli {
 
-/// Reads and analyses profiles, and decides which processes make one run: those of a folder, those
+/// Reads and analyses profiles, and decides which processes make one job: those of a folder, those
 /// of one export, and files or parts of a log that are each of a different rank.
-class run_loader {
+class job_loader {
  public:
   /// Is handed each process's events, which are dropped otherwise.
   using consumer = std::function<void(trace::recording, const analysis::process&)>;
 
   /// Predictions are for the machine in `profile_path`; if that is empty, for each trace's GPU.
-  explicit run_loader(const std::string& profile_path);
+  explicit job_loader(const std::string& profile_path);
 
   /// Warnings go to standard error. Throws a usage error for input that cannot be read.
-  /// `one_run` is for inputs that are known to come from one command.
-  std::vector<analysis::job> load(const std::vector<std::filesystem::path>& inputs, bool one_run,
+  /// `one_job` is for inputs that are known to come from one command.
+  std::vector<analysis::job> load(const std::vector<std::filesystem::path>& inputs, bool one_job,
                                   const consumer& consume);
 
  private:

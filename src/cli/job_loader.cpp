@@ -1,4 +1,4 @@
-#include "cli/run_loader.hpp"
+#include "cli/job_loader.hpp"
 
 #include <fmt/format.h>
 
@@ -53,7 +53,7 @@ std::size_t count_ranks(const std::vector<analysis::process>& processes) {
 
 }  // namespace
 
-run_loader::run_loader(const std::string& profile_path) {
+job_loader::job_loader(const std::string& profile_path) {
   try {
     if (!profile_path.empty()) chosen_profile_ = machine::read_profile(profile_path);
   } catch (const error& failure) {
@@ -61,7 +61,7 @@ run_loader::run_loader(const std::string& profile_path) {
   }
 }
 
-machine::profile run_loader::profile_for(const trace::recording& recorded) {
+machine::profile job_loader::profile_for(const trace::recording& recorded) {
   if (chosen_profile_) return *chosen_profile_;
   const std::string device = analysis::device_name(recorded);
   if (device.empty()) return machine::typical_profile();
@@ -70,12 +70,12 @@ machine::profile run_loader::profile_for(const trace::recording& recorded) {
   return std::move(found.costs);
 }
 
-void run_loader::warn(const std::string& source, const std::string& warning) {
+void job_loader::warn(const std::string& source, const std::string& warning) {
   bar_.clear();
   text::notice("warning: " + (source.empty() ? warning : source + ": " + warning));
 }
 
-std::vector<run_loader::process_list> run_loader::load_file(const std::filesystem::path& path,
+std::vector<job_loader::process_list> job_loader::load_file(const std::filesystem::path& path,
                                                             const consumer& consume) {
   // Reading takes most of the time.
   constexpr double reading_share = 0.8;
@@ -106,7 +106,7 @@ std::vector<run_loader::process_list> run_loader::load_file(const std::filesyste
   return jobs;
 }
 
-run_loader::process_list run_loader::load_folder(const std::filesystem::path& folder,
+job_loader::process_list job_loader::load_folder(const std::filesystem::path& folder,
                                                  const consumer& consume) {
   process_list all;
   std::vector<std::string> reasons;
@@ -134,8 +134,8 @@ run_loader::process_list run_loader::load_folder(const std::filesystem::path& fo
   return all;
 }
 
-std::vector<analysis::job> run_loader::load(const std::vector<std::filesystem::path>& inputs,
-                                            bool one_run, const consumer& consume) {
+std::vector<analysis::job> job_loader::load(const std::vector<std::filesystem::path>& inputs,
+                                            bool one_job, const consumer& consume) {
   std::vector<process_list> jobs;
   for (const std::filesystem::path& path : inputs) {
     std::error_code unknown;
@@ -149,11 +149,11 @@ std::vector<analysis::job> run_loader::load(const std::vector<std::filesystem::p
 
   process_list all;
   for (const process_list& each : jobs) all.insert(all.end(), each.begin(), each.end());
-  if (one_run || count_ranks(all) == all.size()) jobs.assign({std::move(all)});
-  std::vector<analysis::job> runs;
-  runs.reserve(jobs.size());
-  for (process_list& each : jobs) runs.push_back(analysis::merge(std::move(each)));
-  return runs;
+  if (one_job || count_ranks(all) == all.size()) jobs.assign({std::move(all)});
+  std::vector<analysis::job> merged;
+  merged.reserve(jobs.size());
+  for (process_list& each : jobs) merged.push_back(analysis::merge(std::move(each)));
+  return merged;
 }
 
 }  // namespace headrace::cli
