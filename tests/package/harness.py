@@ -100,7 +100,7 @@ class PackageTest(unittest.TestCase):
 
     def assert_command_works(self, headrace: Path) -> None:
         subject = ("--", self.subject)
-        ran = json.loads(self.start(headrace, "run", "--json", "-", *subject))
+        ran = json.loads(self.start(headrace, "run", "--no-self-check", "--json", "-", *subject))
         self.assertGreater(ran["device_reuses"], 90)
         self.assertEqual(self.start(headrace, "run", *subject), "right\n")
         self.start(headrace, "run", *subject, 42, status=42)
