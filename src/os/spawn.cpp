@@ -1,5 +1,6 @@
 #include "os/spawn.hpp"
 
+#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
