@@ -20,7 +20,7 @@ set(bundled libexec/headrace/bundled)
 # headrace_install_program(<bin folder> <prefix>/ <folder for preloaded libraries> <option>...)
 function(headrace_install_program bin prefix preloaded)
   install(TARGETS headrace_program DESTINATION ${bin} ${ARGN})
-  install(TARGETS headrace_accelerate_preload headrace_record_preload
+  install(TARGETS headrace_accelerate_preload headrace_record_preload headrace_keeper
           DESTINATION ${prefix}${preloaded} ${ARGN})
   install(FILES ${PROJECT_BINARY_DIR}/headrace.1 DESTINATION ${prefix}share/man/man1 OPTIONAL
           ${ARGN})

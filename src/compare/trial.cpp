@@ -8,6 +8,7 @@
 #include "compare/snapshot.hpp"
 #include "control/shared_counters.hpp"
 #include "launch/command_error.hpp"
+#include "launch/keepers.hpp"
 #include "launch/outcome.hpp"
 #include "launch/preload.hpp"
 #include "launch/summary.hpp"
@@ -102,6 +103,7 @@ class trial {
     if (counted != nullptr) counted->attach(process);
     run.ended = unless_stopped(which == variant::accelerated ? plan_.settings.execute(process)
                                                              : os::run_process(process));
+    if (counted != nullptr && (*counted)->quick_exits > 0) launch::await_keepers();
     return run;
   }
 

@@ -14,6 +14,7 @@
   X(staged_copies, "staged_copies", plain) \
   X(staged_bytes, "staged_bytes", plain) \
   X(warm_starts, "warm_starts", plain) \
+  X(quick_exits, "quick_exits", plain) \
   X(prefetches, "prefetches", plain) \
   X(prefetch_bytes, "prefetch_bytes", plain) \
   X(thread_cpu_nanoseconds, "thread_cpu_seconds", nanoseconds) /* used by threads of ours */ \

@@ -14,7 +14,7 @@ namespace headrace::control {
 
 using counter = std::atomic<std::uint64_t>;
 
-enum class technique { cache, fast_pinning, staging };
+enum class technique { cache, fast_pinning, staging, quick_exit };
 
 struct technique_text {
   const char* key;  ///< in JSON
@@ -27,6 +27,7 @@ inline constexpr std::array technique_texts{
     technique_text{"cache", "the block cache", "call", "calls"},
     technique_text{"fast_pinning", "fast pinning", "call", "calls"},
     technique_text{"staging", "staging", "pageable copy", "pageable copies"},
+    technique_text{"quick_exit", "quick exit", "exit", "exits"},
 };
 
 struct counters {

@@ -118,6 +118,10 @@ std::vector<std::string> summary_lines(const control::counters& done,
                                 format_bytes(done.prefetch_bytes),
                                 format_count(done.prefetches, "call")));
   }
+  if (done.quick_exits > 0) {
+    lines.push_back("did not wait for the driver's teardown, in " +
+                    format_count(done.quick_exits, "exit"));
+  }
   const bool did_something = !lines.empty();
   add_passed_calls(done, lines);
   if (const double seconds = control::seconds_in(done.thread_cpu_nanoseconds); seconds > 0) {

@@ -17,6 +17,9 @@ enum class reason {
   not_repeated,
   still_zeroing,
   no_room,
+  much_memory,
+  exclusive,
+  in_flight,
   unsupported,
 };
 
@@ -36,6 +39,9 @@ inline constexpr std::array reason_texts{
     reason_text{"not_repeated", "the size had not come back"},
     reason_text{"still_zeroing", "the kept block was still being zeroed"},
     reason_text{"no_room", "over the limit, or memory was low"},
+    reason_text{"much_memory", "much memory was held"},
+    reason_text{"exclusive", "the GPU is in an exclusive mode"},
+    reason_text{"in_flight", "work was in flight"},
     reason_text{"unsupported", "not safe or not supported here"},
 };
 static_assert(reason_texts.size() == static_cast<std::size_t>(reason::unsupported) + 1);

@@ -1,5 +1,7 @@
 #include "fake/device.hpp"
 
+#include <fcntl.h>
+
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
@@ -43,6 +45,14 @@ std::vector<int> visible_indices(int count) {
   return indices;
 }
 
+// As in /dev. The second descriptor of nvidia-uvm cannot be mapped.
+void open_device_files(const std::string& folder) {
+  for (const char* name : {"/nvidiactl", "/nvidia0", "/nvidia-uvm"}) {
+    open((folder + name).c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+  }
+  open((folder + "/nvidia-uvm").c_str(), O_WRONLY | O_CLOEXEC);
+}
+
 void initialize(unsigned flags) {
   require(flags == 0);
   if (is_initialized()) return;
@@ -54,6 +64,7 @@ void initialize(unsigned flags) {
   }
   require(!devices().empty(), CUDA_ERROR_NO_DEVICE);
   mark_initialized();
+  if (const char* folder = std::getenv("FAKE_CUDA_DEVICE_FILES")) open_device_files(folder);
   // A real driver registers its exit handlers here.
   if (std::getenv("FAKE_CUDA_GOODBYE") != nullptr) std::atexit([] { std::puts("driver ends"); });
 }
@@ -83,6 +94,8 @@ int attribute_of(const device& gpu, CUdevice_attribute which) {
     case CU_DEVICE_ATTRIBUTE_ASYNC_ENGINE_COUNT:
     case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT:
       return 2;
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_MODE:
+      return std::getenv("FAKE_CUDA_EXCLUSIVE") != nullptr ? CU_COMPUTEMODE_EXCLUSIVE_PROCESS : 0;
     case CU_DEVICE_ATTRIBUTE_WARP_SIZE:
       return 32;
     case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK:

@@ -8,6 +8,7 @@
 #include <cstdlib>
 
 #include "accelerate/exit_order.hpp"
+#include "accelerate/quick_exit/quick_exit.hpp"
 #include "control/last_call.hpp"
 #include "os/loader.hpp"
 
@@ -39,10 +40,11 @@ int status_after_last_call(int status) {
 
 // Registered before `main`, so it runs after the program's handlers and all destructors.
 void after_exit_handlers(int status, void* /*unused*/) {
-  if (!control::owes_last_call()) return;
+  if (!control::owes_last_call() && !quick_exit_is_due()) return;
   // The program's output comes first. In glibc this is the very flush that `exit` does next: it
   // closes nothing, and unlike `fflush` does not wait for a thread that is reading.
   fcloseall();
+  exit_quickly();
   if (const int changed = status_after_last_call(status); changed != status) {
     next_exit.get()(changed);
   }
@@ -52,8 +54,8 @@ void after_exit_handlers(int status, void* /*unused*/) {
   // Now, because signal handlers and the children of `vfork` cannot use the loader.
   next_exit.get();
   next_abort.get();
-  if (!control::prepare_last_call()) return;
   on_exit(after_exit_handlers, nullptr);
+  if (!control::prepare_last_call()) return;
   at_quick_exit([] { control::make_last_call(std::nullopt); });
 }
 

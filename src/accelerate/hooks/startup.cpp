@@ -9,6 +9,7 @@
 #include "accelerate/counting.hpp"
 #include "accelerate/exit_order.hpp"
 #include "accelerate/pinning/fast_pins.hpp"
+#include "accelerate/quick_exit/quick_exit.hpp"
 #include "accelerate/settings.hpp"
 #include "accelerate/warm_start/warm_start.hpp"
 #include "driver/scopes.hpp"
@@ -21,6 +22,7 @@ namespace headrace::accelerate {
 namespace {
 
 [[gnu::constructor]] void on_load() {
+  prepare_quick_exit();
   finish_before_this_thread_exits();
   if (const int connections = current_settings().connections; connections > 0) {
     setenv("CUDA_DEVICE_MAX_CONNECTIONS", std::to_string(connections).c_str(), 1);
@@ -55,6 +57,7 @@ void context_made(CUcontext context, CUdevice device, bool primary) noexcept try
   if (os::is_forked_child()) return;
   hand_over_warm_start(device, primary);
   if (!add_context(context, device, primary)) return;
+  note_context_for_exit(context);
   finish_before_exit();
   // This would otherwise slow the first copy, which may be short.
   if (!current_settings().no_staged_copies) os::page_in_own_code();
@@ -89,6 +92,7 @@ constexpr auto on_create = [](const auto& real, CUcontext* context, auto... rest
 };
 
 constexpr auto on_destroy = [](const auto& real, CUcontext context) {
+  look_before_context_ends(context);
   const trim_pause no_trim_meanwhile;
   const CUresult result = real(context);
   if (result == CUDA_SUCCESS) context_gone(context);
@@ -97,6 +101,7 @@ constexpr auto on_destroy = [](const auto& real, CUcontext context) {
 
 // It destroys the context, which pops it, unless `cuCtxAttach` has added a reference.
 constexpr auto on_detach = [](const auto& real, CUcontext context) {
+  look_before_context_ends(context);
   const trim_pause no_trim_meanwhile;
   const CUresult result = real(context);
   if (result == CUDA_SUCCESS && driver::current_context() != context) context_gone(context);
@@ -110,6 +115,7 @@ constexpr auto on_destroy_green = [](const auto& real, void* green) {
 };
 
 constexpr auto on_release_or_reset = [](const auto& real, CUdevice device) {
+  if (!os::is_forked_child()) look_before_context_ends(primary_context_of(device));
   const trim_pause no_trim_meanwhile;
   const CUresult result = real(device);
   unsigned flags = 0;

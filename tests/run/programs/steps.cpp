@@ -54,6 +54,30 @@ void wait_until_active(bool wanted) {
   std::puts(is_active(0) ? "active" : "inactive");
 }
 
+void hold_memory() {
+  std::size_t left = 0;
+  std::size_t total = 0;
+  CUdeviceptr block = 0;
+  check(cuMemGetInfo(&left, &total));
+  check(cuMemAlloc(&block, total / 16));
+}
+
+void leave_work() {
+  check(cuLaunchHostFunc(nullptr, [](void* /*unused*/) { sleep(1); }, nullptr));
+}
+
+void use_new_stream() {
+  CUstream stream = nullptr;
+  check(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
+  check(cuLaunchHostFunc(stream, [](void* /*unused*/) {}, nullptr));
+  check(cuStreamSynchronize(stream));
+}
+
+const char* variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "unset";
+}
+
 void continue_in_child() {
   const pid_t child = fork();
   int status = 0;
@@ -75,6 +99,14 @@ int main(int argc, char** argv) {
     if (step == "fork") continue_in_child();
     if (step == "pause") usleep(200'000);
     if (step == "load-library") std::atexit([] { std::puts("library ends"); });
+    if (step == "hold-memory") hold_memory();
+    if (step == "reset") check(cuDevicePrimaryCtxReset(0));
+    if (step == "leave-work") leave_work();
+    if (step == "leave-work-at-exit") std::atexit(leave_work);
+    if (step == "stream") use_new_stream();
+    if (step == "blocking-sync") check(cuDevicePrimaryCtxSetFlags(0, CU_CTX_SCHED_BLOCKING_SYNC));
+    if (step == "connections") std::puts(variable("CUDA_DEVICE_MAX_CONNECTIONS"));
+    if (step == "fail") return 7;
     if (step == "crash") std::abort();
     if (step.find('=') != std::string::npos) putenv(argv[i]);
   }
