@@ -49,7 +49,11 @@ bool context_state::is_same_context() const {
 
 bool context_state::set_up() {
   std::call_once(set_up_once_, [this] {
-    if (driver::cu().cuStreamCreate(&stream_, CU_STREAM_NON_BLOCKING) != CUDA_SUCCESS) {
+    // Zeroing then goes in front of the waiting blocks of a kernel that fills the GPU.
+    int urgent = 0;
+    driver::cu().cuCtxGetStreamPriorityRange(nullptr, &urgent);
+    if (driver::cu().cuStreamCreateWithPriority(&stream_, CU_STREAM_NON_BLOCKING, urgent) !=
+        CUDA_SUCCESS) {
       stream_ = nullptr;
     }
   });
@@ -97,7 +101,8 @@ std::optional<std::uint64_t> context_state::begin_zeroing(CUdeviceptr address, s
     return std::nullopt;
   }
   last_zeroing_bytes_ = bytes;
-  last_zeroing_mark_ = submission_mark();
+  last_zeroing_mark_ = idle_at_mark_.load();
+  zeroing_may_be_queued = true;
   return ++zeroings_begun_;
 }
 
@@ -111,8 +116,8 @@ std::optional<std::uint64_t> context_state::zeroing_ended() {
 
 std::size_t context_state::lone_zeroing_bytes() {
   const std::uint64_t begun = zeroings_begun_;
-  const bool alone = zeroings_ended_ < begun && last_zeroing_mark_ == submission_mark() &&
-                     zeroing_ended().value_or(begun) < begun;
+  const bool alone = zeroings_ended_ < begun && zeroing_ended().value_or(begun) < begun &&
+                     last_zeroing_mark_ == submission_mark();
   return alone ? last_zeroing_bytes_.load() : 0;
 }
 
@@ -121,6 +126,7 @@ std::uint64_t context_state::note_zeroings_ended(std::uint64_t number) {
   std::uint64_t known = zeroings_ended_;
   while (known < number && !zeroings_ended_.compare_exchange_weak(known, number)) {
   }
+  if (number == zeroings_begun_) zeroing_may_be_queued.store(false, std::memory_order_relaxed);
   return std::max(known, number);
 }
 

@@ -40,6 +40,9 @@ class context_state {
   /// after which the driver refuses every allocation.
   std::optional<std::uint64_t> zeroing_ended();
 
+  /// As far as is known without asking the driver.
+  [[nodiscard]] bool has_unfinished_zeroing() const { return zeroings_ended_ < zeroings_begun_; }
+
   /// The size of the latest zeroing, if that is unfinished and the program has queued nothing
   /// since. Otherwise 0.
   std::size_t lone_zeroing_bytes();
@@ -82,6 +85,9 @@ std::shared_ptr<context_state> find_context(CUcontext handle);
 CUcontext primary_context_of(CUdevice device);
 
 std::vector<std::shared_ptr<context_state>> all_contexts();
+
+/// A hint that spares the cheapest frees a look at their context.
+inline constinit std::atomic<bool> zeroing_may_be_queued{false};
 
 /// Whether the program has more than one. Every copy asks.
 inline constinit std::atomic<bool> several_contexts{false};

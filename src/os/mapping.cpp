@@ -103,21 +103,21 @@ bool is_resident(const void* address) {
   return (state & 1U) != 0;
 }
 
-page_state state_before_writing(std::byte* address) {
+page_state state_before_writing(std::byte* start, const std::byte* middle) {
   constexpr std::uint64_t present = 1ULL << 63U;
   constexpr std::uint64_t in_file = 1ULL << 61U;
   const file_descriptor map(open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC));
-  const auto entry = [&] {
+  const auto entry = [&](const std::byte* address) {
     std::uint64_t bits = present;
     const auto page = reinterpret_cast<std::uintptr_t>(address) / getpagesize();
     return pread(map.get(), &bits, sizeof bits, static_cast<off_t>(page * sizeof bits)) > 0
                ? bits
                : present;
   };
-  if ((entry() & present) != 0) return page_state::present;
+  if ((entry(middle) & present) != 0) return page_state::present;
   // The kernel tells a page's kind only once it is there.
-  populate(address, 1);
-  return (entry() & in_file) != 0 ? page_state::file : page_state::untouched;
+  populate(start, 1);
+  return (entry(start) & in_file) != 0 ? page_state::file : page_state::untouched;
 }
 
 }  // namespace headrace::os

@@ -72,7 +72,8 @@ enum class page_state {
   file,       ///< a page fault in a file or in shared memory, where threads get in each other's way
 };
 
-/// For memory that is about to be written, as this may take the page's fault.
-page_state state_before_writing(std::byte* address);
+/// Judges memory by a page in its `middle`. It is about to be written from `start` on, and this may
+/// take that first page's fault.
+page_state state_before_writing(std::byte* start, const std::byte* middle);
 
 }  // namespace headrace::os

@@ -6,19 +6,15 @@
 #include "os/units.hpp"
 
 namespace headrace::policy {
-namespace {
 
-template <class Classes>
-auto& class_of(Classes& classes, std::uint64_t bytes) {
+std::size_t size_class(std::uint64_t bytes) {
   const auto doublings = static_cast<std::size_t>(std::bit_width(bytes / (2 * mib)));
-  return classes[std::min((doublings + 1) / 2, classes.size() - 1)];
+  return std::min((doublings + 1) / 2, size_classes - 1);
 }
-
-}  // namespace
 
 referee::verdict referee::choose(std::uint64_t bytes) const {
   const std::lock_guard lock(mutex_);
-  const track_record& record = class_of(classes_, bytes);
+  const track_record& record = classes_[size_class(bytes)];
   return {choose_path(record), record.stepped_aside()};
 }
 
@@ -26,14 +22,14 @@ void referee::note(std::uint64_t bytes, path taken, std::optional<double> second
                    double expected) {
   const auto cost = seconds && expected > 0 ? std::optional(*seconds / expected) : std::nullopt;
   const std::lock_guard lock(mutex_);
-  track_record& record = class_of(classes_, bytes);
+  track_record& record = classes_[size_class(bytes)];
   record = after_call(record, taken, cost);
 }
 
 void referee::note_late_cost(std::uint64_t bytes, double seconds, double expected) {
   if (expected <= 0) return;
   const std::lock_guard lock(mutex_);
-  track_record& record = class_of(classes_, bytes);
+  track_record& record = classes_[size_class(bytes)];
   record = after_late_cost(record, seconds / expected);
 }
 

@@ -9,6 +9,10 @@
 
 namespace headrace::policy {
 
+/// Sizes are judged in classes: under 2 MiB, and then each four times the last.
+inline constexpr std::size_t size_classes = 7;
+std::size_t size_class(std::uint64_t bytes);
+
 /// One technique's track records, for any thread. See Note [Techniques check themselves].
 class referee {
  public:
@@ -25,8 +29,7 @@ class referee {
 
  private:
   mutable std::mutex mutex_;
-  /// Under 2 MiB, and then each four times the last.
-  std::array<track_record, 7> classes_{};
+  std::array<track_record, size_classes> classes_{};
 };
 
 class stopwatch {

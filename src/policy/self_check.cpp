@@ -6,6 +6,7 @@ namespace headrace::policy {
 namespace {
 
 constexpr double stall_factor = 1.5;  // times the driver's worst
+constexpr double decisive_factor = 8;
 constexpr int stall_window = 100;
 constexpr double most_balance = 32;
 constexpr int samples_to_judge = 3;
@@ -92,8 +93,8 @@ void note_driver_while_aside(track_record& record, double cost) {
 
 path choose_path(const track_record& record) {
   if (!record.stepped_aside()) return record.calls_to_trial == 0 ? path::timed_driver : path::ours;
-  return record.driver_samples < 8 || record.calls_to_rest % 8 == 0 ? path::timed_driver
-                                                                    : path::driver;
+  return record.driver_samples < 8 || record.calls_to_rest % 64 == 0 ? path::timed_driver
+                                                                     : path::driver;
 }
 
 track_record after_call(track_record record, path taken, std::optional<double> cost) {
@@ -116,7 +117,9 @@ track_record after_call(track_record record, path taken, std::optional<double> c
 track_record after_late_cost(track_record record, double cost) {
   if (record.stepped_aside()) return record;
   record.balance -= cost / record.driver_mean;
-  if (note_tail(record, cost) || record.balance < 0) step_aside(record);
+  // The next call would cause the same again before it could be timed.
+  const bool plain_loss = cost > decisive_factor * record.driver_worst;
+  if (note_tail(record, cost) || plain_loss || record.balance < 0) step_aside(record);
   return record;
 }
 

@@ -30,7 +30,7 @@ struct track_record {
 
   double typical = 0;   ///< of our recent calls, with stalls clipped
   double worst = 0;     ///< of our recent calls
-  double balance = 1;   ///< what we have gained lately, in calls of the driver's
+  double balance = 2;   ///< what we have gained lately, in calls of the driver's
   int our_samples = 0;  ///< since the technique last stepped in
   int calls_since_stall = -1;
   bool warmed_up = false;

@@ -1,13 +1,15 @@
 #include "transfer/engine.hpp"
 
 #include <algorithm>
+#include <atomic>
+#include <chrono>
 
 #include "driver/event.hpp"
 #include "driver/pointer.hpp"
 #include "driver/scopes.hpp"
 #include "os/threads.hpp"
 #include "os/workers.hpp"
-#include "policy/referee.hpp"
+#include "transfer/copy_judge.hpp"
 #include "transfer/rings.hpp"
 #include "transfer/staged_copy.hpp"
 
@@ -21,8 +23,21 @@ using policy::reason;
 constexpr std::size_t narrowest_row = 512;
 constexpr std::size_t widest_pitch = std::size_t{1} << 30;
 
+// A host that was found busy is taken to stay so for this long, which saves asking.
+constexpr std::chrono::milliseconds busy_for{4};
+
 // For uploads, downloads, and downloads into untouched memory.
-constinit std::array<policy::referee, 3> copy_referees;
+constinit std::array<copy_judge, 3> copy_judges;
+
+int cores_to_spare(int usable) {
+  using clock = std::chrono::steady_clock;
+  static constinit std::atomic<clock::time_point> busy_until{};
+  const auto now = clock::now();
+  if (now < busy_until.load(std::memory_order_relaxed)) return 1;
+  const int spare = os::spare_cores(usable);
+  if (spare == 1) busy_until.store(now + busy_for, std::memory_order_relaxed);
+  return spare;
+}
 
 bool has_simple_shape(const copy_job& work) {
   if (work.rows == 1) return true;
@@ -82,13 +97,12 @@ class copy_attempt {
 
   copy_outcome make() {
     if (const auto objection = weigh()) return {.passed = objection};
-    const auto [taken, stepped_aside] =
-        checks_ ? referee().choose(work_.bytes()) : policy::referee::verdict{};
-    const reason why_driver = stepped_aside ? reason::lost : reason::trial;
-    if (taken == path::driver || (taken == path::timed_driver && !options_.by_driver)) {
-      note(taken, std::nullopt);
-      return {.passed = why_driver};
-    }
+    copy_judge::call call(checks_ ? &judge() : nullptr, work_.bytes(), expected_seconds());
+    const auto by_driver = [&]() -> copy_outcome {
+      if (!options_.by_driver) return {.passed = call.why_driver()};
+      return {call.make_by_driver(options_.by_driver), call.why_driver()};
+    };
+    if (call.taken() == path::driver) return by_driver();
 
     const driver::relaxed_capture_scope relaxed;
     CUcontext context = driver::current_context();
@@ -100,12 +114,7 @@ class copy_attempt {
     if (!memory) return {.passed = reason::unsupported};
     if (!is_set_up(*memory)) return {.passed = reason::setting_up};
     if (!wait_for_turn(stream_, options_.asynchronous)) return {.passed = reason::unsupported};
-    if (taken == path::ours) return stage(*memory);
-
-    const policy::stopwatch watch;
-    const CUresult result = options_.by_driver();
-    note(taken, watch.seconds());
-    return {result, why_driver};
+    return call.taken() == path::ours ? stage(*memory, call) : by_driver();
   }
 
  private:
@@ -124,12 +133,12 @@ class copy_attempt {
     cores_ = os::usable_cores();
     if (!options_.always && gain_on(threads_on(cores_)) == 0) return reason::no_gain;
     if (checks_) {
-      cores_ = os::spare_cores(cores_);
+      cores_ = cores_to_spare(cores_);
       if (gain_on(threads_on(cores_)) == 0) return reason::busy_host;
     }
     if (work_.way == direction::upload) return std::nullopt;
-    const os::page_state state =
-        os::state_before_writing(work_.host + work_.rows / 2 * work_.host_pitch + work_.width / 2);
+    const os::page_state state = os::state_before_writing(
+        work_.host, work_.host + work_.rows / 2 * work_.host_pitch + work_.width / 2);
     untouched_ = state == os::page_state::untouched;
     return state == os::page_state::file ? std::optional(reason::mapped_file) : std::nullopt;
   }
@@ -140,36 +149,37 @@ class copy_attempt {
         gain_on(threads_on(cores_)) >= policy::staging_setup_threshold(*options_.costs)) {
       memory.touch(std::min(divide_up(work_.bytes(), ring::part_bytes), ring::most_parts));
     }
-    memory.touch_in_background(ring::most_parts);
+    const bool one_part_will_do =
+        work_.way == direction::upload && work_.bytes() <= ring::part_bytes;
+    memory.touch_in_background(
+        one_part_will_do && copy_judge::copies_under_way() < 2 ? 1 : ring::most_parts);
     return memory.has_touched_parts();
   }
 
-  copy_outcome stage(ring& memory) {
-    const policy::stopwatch watch;
+  copy_outcome stage(ring& memory, copy_judge::call& call) {
     const int threads = options_.always
                             ? threads_on(cores_)
                             : policy::staging_threads(work_.bytes(), threads_on(cores_));
     const staging_plan plan = plan_staging(work_, untouched_, threads, cores_);
+    if (work_.way == direction::download) memory.widen_rotation();
     const ring::lease through = memory.borrow(std::min(work_.bytes(), plan.lap_bytes));
     if (!through) give_up_current_ring();
-    if (!through || staged_copy(work_, stream_, through, plan, memory.node()) != CUDA_SUCCESS) {
+    const auto staged = [&] { return staged_copy(work_, stream_, through, plan, memory.node()); };
+    if (!through || call.make_staged(staged) != CUDA_SUCCESS)
       return {.passed = reason::unsupported};
-    }
-    note(path::ours, watch.seconds());
     return {.result = CUDA_SUCCESS};
   }
 
-  [[nodiscard]] policy::referee& referee() const {
-    return copy_referees[work_.way == direction::upload ? 0 : untouched_ ? 2 : 1];
+  [[nodiscard]] copy_judge& judge() const {
+    return copy_judges[work_.way == direction::upload ? 0 : untouched_ ? 2 : 1];
   }
 
-  void note(path taken, std::optional<double> seconds) const {
-    if (!checks_) return;
+  [[nodiscard]] double expected_seconds() const {
     const machine::profile& costs = *options_.costs;
     const machine::curve& expected = work_.way == direction::upload ? costs.upload.pageable
                                      : untouched_ ? costs.pageable_untouched_download
                                                   : costs.download.pageable;
-    referee().note(work_.bytes(), taken, seconds, expected.seconds_for(work_.bytes()));
+    return expected.seconds_for(work_.bytes());
   }
 
   const copy_job& work_;

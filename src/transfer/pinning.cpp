@@ -139,13 +139,13 @@ void pinned_block::adopt(void* data, std::size_t bytes) {
 }
 
 bool gains_from_touching(void* start, std::size_t bytes, unsigned flags) {
+  auto* const memory = static_cast<std::byte*>(start);
   return bytes >= 8 * mib &&
          (flags & ~(CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP)) == 0 &&
          touching_threads() >= 2 &&
          driver::describe_pointer(start).kind == driver::memory_kind::pageable &&
          device_registers_like_it_allocates() &&
-         os::state_before_writing(static_cast<std::byte*>(start) + bytes / 2) ==
-             os::page_state::untouched &&
+         os::state_before_writing(memory, memory + bytes / 2) == os::page_state::untouched &&
          has_room_to_touch(bytes);
 }
 

@@ -10,8 +10,10 @@
 namespace headrace::transfer {
 namespace {
 
-// Short copies could do with one part, and pin a further one for the rotation only this often.
-constexpr std::uint64_t loans_per_new_part = 16;
+constexpr std::uint64_t downloads_before_widening = 16;
+
+// As many as a first short copy uses.
+constexpr int workers_started_ahead = 7;
 
 }  // namespace
 
@@ -73,6 +75,8 @@ void ring::touch_in_background(std::size_t parts) {
   const auto carry_out = [](void* given) -> void* {
     const std::unique_ptr<order> own(static_cast<order*>(given));
     for (std::size_t i = 0; i < own->parts; ++i) own->whose->touch_part(own->whose->parts_[i]);
+    os::start_workers(workers_started_ahead, 1,
+                      std::min(os::usable_cores(), workers_started_ahead + 1));
     return nullptr;
   };
   auto* const placed = new order{shared_from_this(), parts};
@@ -94,10 +98,10 @@ std::size_t ring::fair_share() {
   return std::max<std::size_t>(most_parts / most_borrowers_, 1);
 }
 
-ring::part* ring::next_to_lend(bool prefer_new) {
+ring::part* ring::next_to_lend() {
   part* best = nullptr;
   const auto rank = [&](const part& each) {
-    return std::pair((each.now == state::touched) != prefer_new, each.last_lent);
+    return std::pair(each.now == state::touched, each.last_lent);
   };
   for (part& each : parts_) {
     if (each.now != state::free && each.now != state::touched) continue;
@@ -113,12 +117,11 @@ ring::lease ring::borrow(std::size_t bytes) {
   ++borrowers_;
   const std::size_t wanted = std::min(divide_up(bytes, part_bytes), fair_share());
   returned_.wait(lock, [&] {
-    return next_to_lend(false) != nullptr ||
-           std::ranges::count(parts_, state::lent, &part::now) == 0;
+    return next_to_lend() != nullptr || std::ranges::count(parts_, state::lent, &part::now) == 0;
   });
-  const bool prefer_new = ++loans_ % loans_per_new_part == 0;
+  ++loans_;
   while (loan.count_ < wanted) {
-    part* const next = next_to_lend(prefer_new && loan.count_ == 0);
+    part* const next = next_to_lend();
     if (next == nullptr) break;
     next->now = state::lent;
     next->last_lent = loans_;
@@ -137,6 +140,14 @@ ring::lease ring::borrow(std::size_t bytes) {
     witness_id_ = id;
   }
   return loan;
+}
+
+void ring::widen_rotation() {
+  std::unique_lock lock(mutex_);
+  const bool due = ++downloads_ >= downloads_before_widening && most_borrowers_ <= 1 &&
+                   std::ranges::count(parts_, state::touched, &part::now) > 0;
+  lock.unlock();
+  if (due) borrow(most_parts * part_bytes);
 }
 
 bool ring::is_alive() const {

@@ -56,6 +56,10 @@ class ring : public std::enable_shared_from_this<ring> {
   /// wait for them. Empty if the driver refuses to pin.
   lease borrow(std::size_t bytes);
 
+  /// For each download. Once there have been a few, pins the parts that none has needed yet, all in
+  /// one call. Uploads leave nothing in the caches, and gain nothing from a longer rotation.
+  void widen_rotation();
+
   /// False once its context has been reset or destroyed.
   [[nodiscard]] bool is_alive() const;
 
@@ -74,7 +78,7 @@ class ring : public std::enable_shared_from_this<ring> {
 
   void touch_part(part& made);
   std::size_t fair_share();
-  part* next_to_lend(bool prefer_new);
+  part* next_to_lend();
 
   const std::optional<os::numa_node> node_;
 
@@ -83,6 +87,7 @@ class ring : public std::enable_shared_from_this<ring> {
   std::array<part, most_parts> parts_;
   std::size_t parts_ordered_ = 0;  // from the background
   std::uint64_t loans_ = 0;
+  std::uint64_t downloads_ = 0;
   std::size_t borrowers_ = 0;
   std::size_t most_borrowers_ = 0;
   std::chrono::steady_clock::time_point most_borrowers_seen_;

@@ -120,6 +120,34 @@ TEST_F(no_waiting, no_free_waits_for_a_kernel_that_was_launched_after_it) {
   EXPECT_TRUE(outruns_a_later_kernel(other, [&] { EXPECT_CU(cu.cuMemFreeHost(pinned)); }));
 }
 
+TEST_F(no_waiting, nor_one_that_finds_zeroing_still_queued) {
+  HEADRACE_NEEDS_FAKE_DRIVER();
+  CUstream other = make_stream();
+  kept_device_block(16 * mib);
+  const CUdeviceptr blocks[] = {filled_block(16 * mib), filled_block(16 * mib)};
+  fake::control().stall_memsets(true);
+  ASSERT_CU(cu.cuMemFree(blocks[0]));
+  // The later kernel would take the whole GPU, so the memset must have ended before it starts.
+  std::atomic<bool> launched{false};
+  std::atomic<bool> freeing{false};
+  const std::jthread launcher([&] {
+    must(cu.cuCtxSetCurrent(primary));
+    freeing.wait(false);
+    std::this_thread::sleep_for(std::chrono::milliseconds(150));
+    held.close(other);
+    launched = true;
+  });
+  const std::jthread time_slice([&] {
+    freeing.wait(false);
+    std::this_thread::sleep_for(std::chrono::milliseconds(250));
+    EXPECT_FALSE(launched);
+    fake::control().stall_memsets(false);
+  });
+  freeing = true;
+  freeing.notify_all();
+  EXPECT_CU(cu.cuMemFree(blocks[1]));
+}
+
 TEST_F(no_waiting, nor_does_a_free_that_finds_the_cache_full) {
   if (rerun_with({{"HEADRACE_CACHE_LIMIT", "20M"}})) return;
   CUstream other = make_stream();

@@ -106,7 +106,7 @@ TEST(self_check, what_later_calls_have_to_wait_counts) {
   play(record, 100, always(0.05), always(1));
   record = after_late_cost(after_late_cost(record, 0.3), 0.3);
   EXPECT_FALSE(record.stepped_aside());
-  record = after_late_cost(after_late_cost(record, 18), 18);
+  record = after_late_cost(record, 18);
   EXPECT_TRUE(record.stepped_aside());
 }
 

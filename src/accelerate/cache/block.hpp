@@ -32,7 +32,7 @@ struct block {
   bool keepable = true;
   std::uint32_t forks = 0;           ///< how often the process had forked when it was handed out
   unsigned long long buffer_id = 0;  ///< known once it has been kept
-  double made_seconds = 0;           ///< what the allocation that made it took
+  double made_seconds = 0;           ///< what making it took, unless it is small
   double served_seconds = 0;         ///< what its latest allocation took
   int repeats = 0;                   ///< how often in a row its size came back soon after a free
   std::uint64_t zeroing = 0;         ///< the number of its latest zeroing on the GPU

@@ -17,6 +17,10 @@ void count_reuse(block_kind kind) {
   count(kind == block_kind::device ? totals().device_reuses : totals().pinned_reuses);
 }
 
+bool is_small(const request& asked) {
+  return asked.width * std::max<std::size_t>(asked.rows, 1) < machine::driver_page_bytes;
+}
+
 bool is_plain_request(const request& asked) {
   constexpr unsigned known = CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP;
   return asked.kind == block_kind::device || (asked.flags & ~known) == 0;
@@ -25,7 +29,7 @@ bool is_plain_request(const request& asked) {
 }  // namespace
 
 std::optional<block> reuse_block(const request& asked) {
-  if (!any_block_kept) return std::nullopt;
+  if (!(is_small(asked) ? any_page_kept : any_block_kept)) return std::nullopt;
   const intervention inside;
   if (!inside || !locked_ledger()->has_kept(asked)) return std::nullopt;
   const policy::stopwatch watch;
@@ -36,9 +40,7 @@ std::optional<block> reuse_block(const request& asked) {
   if (!zeroing_ended) return std::nullopt;
   const auto reused = locked_ledger()->reuse(asked, os::forks(), *zeroing_ended);
   if (!reused) {
-    if (asked.width * std::max<std::size_t>(asked.rows, 1) >= machine::driver_page_bytes) {
-      count_passed(technique::cache, policy::reason::still_zeroing);
-    }
+    if (!is_small(asked)) count_passed(technique::cache, policy::reason::still_zeroing);
     return std::nullopt;
   }
   if (!still_exists(*reused)) {
@@ -53,21 +55,23 @@ std::optional<block> reuse_block(const request& asked) {
   return reused;
 }
 
-void track_block(const request& asked, CUdeviceptr address, std::size_t bytes, double seconds) try {
+new_block::new_block(const request& asked) : asked_(asked) {
+  if (!is_small(asked)) began_ = std::chrono::steady_clock::now();
+}
+
+void new_block::track(CUdeviceptr address, std::size_t bytes) const try {
   if (!tracks_blocks() || bytes == 0) return;
-  // A miss costs the cache nothing that the driver's path does not cost too.
-  const block allocated{.asked = asked,
-                        .address = address,
-                        .bytes = bytes,
-                        .keepable = is_plain_request(asked),
-                        .forks = os::forks(),
-                        .made_seconds = seconds};
+  block allocated{asked_, address, bytes, is_plain_request(asked_), os::forks()};
+  if (allocated.shares_page() && locked_ledger()->add_beside_neighbour(allocated)) return;
+
+  const auto now = std::chrono::steady_clock::now();
+  if (!is_small(asked_))
+    allocated.made_seconds = std::chrono::duration<double>(now - began_).count();
   unsigned long long page_id = 0;
   if (allocated.shares_page() && allocated.page() == address) {
     driver::cu().cuPointerGetAttribute(&page_id, CU_POINTER_ATTRIBUTE_MEMORY_BLOCK_ID, address);
   }
-  if (locked_ledger()->add(allocated, page_id, std::chrono::steady_clock::now()))
-    count_reuse(asked.kind);
+  if (locked_ledger()->add(allocated, page_id, now)) count_reuse(asked_.kind);
 } catch (const std::bad_alloc&) {
   stop_keeping_blocks();
 }

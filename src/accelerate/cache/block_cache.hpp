@@ -12,8 +12,18 @@ namespace headrace::accelerate {
 /// A kept block for this request, or nothing if the driver has to make one.
 std::optional<block> reuse_block(const request& asked);
 
-/// Notes a block that the driver has made for the program, in that time.
-void track_block(const request& asked, CUdeviceptr address, std::size_t bytes, double seconds);
+/// Surrounds an allocation that the cache did not serve.
+class new_block {
+ public:
+  explicit new_block(const request& asked);
+
+  /// Notes the block that it has made.
+  void track(CUdeviceptr address, std::size_t bytes) const;
+
+ private:
+  const request& asked_;
+  std::chrono::steady_clock::time_point began_;  // not read for a small block, to save the time
+};
 
 /// The program's free: waits for the device, then keeps the block or gives it to the driver.
 CUresult free_block(CUdeviceptr address, block_kind kind);

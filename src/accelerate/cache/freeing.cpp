@@ -2,7 +2,7 @@
 // wait would also be for whatever other threads had launched meanwhile.
 
 #include "accelerate/activity.hpp"
-#include "accelerate/cache/block_cache.hpp"
+#include "accelerate/cache/look_freed.hpp"
 #include "accelerate/cache/store.hpp"
 #include "accelerate/cache/trimmer.hpp"
 #include "accelerate/cache/zeroing.hpp"
@@ -22,6 +22,15 @@ using policy::path;
 using policy::reason;
 using std::chrono::steady_clock;
 
+CUresult free_or_list_again(block freed) {
+  const CUresult result = driver_free(freed.address, freed.asked.kind);
+  if (result != CUDA_SUCCESS) {
+    freed.keepable = false;
+    locked_ledger()->add(freed, 0, steady_clock::now());
+  }
+  return result;
+}
+
 class free_call {
  public:
   explicit free_call(ledger::free_plan plan) : plan_(std::move(plan)) {
@@ -34,9 +43,9 @@ class free_call {
 
   CUresult make() {
     if (!plan_.ends_its_pages) return give_to_driver();
-    const std::optional<reason> objection = weigh();
-    if (!objection && keep()) return result_;
-    count_passed(technique::cache, objection.value_or(reason::unsupported));
+    objection_ = weigh();
+    if (!objection_ && keep()) return result_;
+    count_passed(technique::cache, objection_.value_or(reason::unsupported));
     return give_to_driver();
   }
 
@@ -52,7 +61,7 @@ class free_call {
 
   // Waiting for this context must be all that the driver's free would wait for.
   [[nodiscard]] bool is_safe_to_keep() {
-    return freed_.keepable && context_ && context_->is_same_context() &&
+    return context_->is_same_context() &&
            !policy::obstacle_to_keeping(kind_, freed_.bytes,
                                         policy::gpu_traits::of(context_->device()),
                                         {.peer_access = has_stopped_keeping_blocks(),
@@ -64,7 +73,7 @@ class free_call {
     if (driver::any_capture_open()) return reason::capture;
     if (plan_.spoiled || !freed_.keepable) return reason::unsupported;
     if (!plan_.worth_keeping) return reason::not_repeated;
-    if (!is_safe_to_keep()) return reason::unsupported;
+    if (!context_) return reason::unsupported;
     if (kind_ == block_kind::device &&
         !policy::caches_device_block(context_->costs(), freed_.bytes)) {
       return reason::no_gain;
@@ -74,11 +83,9 @@ class free_call {
       taken_ = taken;
       if (taken != path::ours) return stepped_aside ? reason::lost : reason::trial;
     }
+    if (!is_safe_to_keep()) return reason::unsupported;
     const driver::relaxed_capture_scope relaxed;
-    if (memory_is_low(*context_, kind_) || !make_room()) {
-      taken_.reset();
-      return reason::no_room;
-    }
+    if (memory_is_low(*context_, kind_) || !make_room()) return reason::no_room;
     return start_trimmer() ? std::nullopt : std::optional(reason::unsupported);
   }
 
@@ -110,6 +117,8 @@ class free_call {
   }
 
   bool wait_for_device() {
+    // A later kernel could get in front of our zeroing, and so of this wait.
+    if (context_->has_unfinished_zeroing()) hold_launches();
     const policy::stopwatch watch;
     const zeroing_watch ours(context_.get());
     const bool waited = context_->wait_for_work();
@@ -122,6 +131,11 @@ class free_call {
     const driver::relaxed_capture_scope relaxed;
     if (freed_.shares_page()) hold_launches();
     if (!wait_for_device()) return false;
+    // The wait itself may have shown that zeroing is slow.
+    if (hold_ && taken_ && cache_referee(kind_).choose(freed_.bytes).stepped_aside) {
+      objection_ = reason::lost;
+      return false;
+    }
     if (freed_.shares_page()) {
       const page_cleaning cleaning = clean_page(*context_, plan_);
       if (cleaning.state == page_cleaning::result::failed) return false;
@@ -151,7 +165,8 @@ class free_call {
   CUresult give_to_driver() {
     if (plan_.page_is_held && plan_.ends_its_pages) hold_launches();
     bool timed = false;
-    if (context_ && !driver::any_capture_open()) {
+    if (context_ && (taken_ == path::timed_driver || context_->has_unfinished_zeroing()) &&
+        !driver::any_capture_open()) {
       const driver::relaxed_capture_scope relaxed;
       if (context_->lone_zeroing_bytes() != 0) {
         hold_launches();
@@ -169,11 +184,7 @@ class free_call {
   void retire(bool clean) {
     const auto [kept, evicted] = locked_ledger()->retire(freed_, clean, steady_clock::now());
     if (!evicted.empty()) hold_launches();
-    if (!kept) result_ = driver_free(freed_.address, kind_);
-    if (result_ != CUDA_SUCCESS) {
-      freed_.keepable = false;
-      locked_ledger()->add(freed_, 0, steady_clock::now());
-    }
+    if (!kept) result_ = free_or_list_again(freed_);
     for (const block& each : evicted) release_kept(each);
   }
 
@@ -191,6 +202,7 @@ class free_call {
   std::shared_ptr<context_state> context_;  // null unless the block's context is current
   std::optional<launch_hold> hold_;
   std::optional<path> taken_;  // set if the call goes on the track record
+  std::optional<reason> objection_;
   double waited_seconds_ = 0;
   CUresult result_ = CUDA_SUCCESS;
 };
@@ -198,10 +210,15 @@ class free_call {
 }  // namespace
 
 CUresult free_block(CUdeviceptr address, block_kind kind) {
-  auto plan = tracks_blocks() && address != 0
-                  ? locked_ledger()->plan_free(address, kind, steady_clock::now())
-                  : std::nullopt;
-  return plan ? free_call(std::move(*plan)).make() : driver_free(address, kind);
+  if (!tracks_blocks() || address == 0) return driver_free(address, kind);
+  if (!zeroing_may_be_queued.load(std::memory_order_relaxed)) {
+    if (const auto freed = locked_ledger()->retire_beside_neighbour(address, kind)) {
+      return free_or_list_again(*freed);
+    }
+  }
+  auto plan = locked_ledger()->plan_free(address, kind, steady_clock::now());
+  return plan ? free_call(std::move(*plan)).make()
+              : driver_free(as_driver_should_see(address), kind);
 }
 
 CUresult free_block_in_stream(CUdeviceptr address, CUstream stream) {

@@ -69,7 +69,13 @@ int ledger::repeats_of(const request& asked, time_point now) const {
 
 void ledger::make_live(const block& allocated) {
   assert(!live_.contains(allocated.address) && !kept_.contains(allocated.address));
-  live_[allocated.address] = {allocated};
+  if (spare_node_) {
+    spare_node_.key() = allocated.address;
+    spare_node_.mapped() = {allocated};
+    live_.insert(std::move(spare_node_));
+  } else {
+    live_[allocated.address] = {allocated};
+  }
   ++calls_;
   if (allocated.shares_page()) ++pages_[allocated.page()].live;
   if (allocated.asked.kind != block_kind::pinned) return;
@@ -78,9 +84,10 @@ void ledger::make_live(const block& allocated) {
 }
 
 std::optional<ledger::live_block> ledger::end_life(CUdeviceptr address) {
-  const auto entry = live_.extract(address);
+  auto entry = live_.extract(address);
   if (!entry) return std::nullopt;
-  const live_block& ended = entry.mapped();
+  spare_node_ = std::move(entry);
+  const live_block& ended = spare_node_.mapped();
   ++calls_;
   if (ended.shares_page()) {
     assert(pages_.at(ended.page()).live > 0);
@@ -109,6 +116,28 @@ bool ledger::add(block allocated, unsigned long long page_id, time_point now) {
   }
   home.spoiled = home.spoiled || !allocated.keepable;
   return home.live == 1 && home.kept != 0;
+}
+
+bool ledger::add_beside_neighbour(const block& allocated) {
+  const auto home =
+      allocated.shares_page() && allocated.keepable ? pages_.find(allocated.page()) : pages_.end();
+  if (home == pages_.end() || home->second.live == 0 || live_.contains(allocated.address) ||
+      (home->second.is_held() && kept_at(allocated.address))) {
+    return false;
+  }
+  make_live(allocated);
+  return true;
+}
+
+std::optional<block> ledger::retire_beside_neighbour(CUdeviceptr address, block_kind kind) {
+  const auto found = live_.find(address);
+  if (found == live_.end()) return std::nullopt;
+  const live_block& freed = found->second;
+  if (!freed.shares_page() || freed.asked.kind != kind || freed.being_freed) return std::nullopt;
+  page& home = pages_[freed.page()];
+  if (home.live < 2) return std::nullopt;
+  home.add_hole(freed);
+  return end_life(address);
 }
 
 bool ledger::holds_only_reference(const block& kept) const {

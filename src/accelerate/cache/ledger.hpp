@@ -56,6 +56,12 @@ class ledger {
   /// True if the block is in a page that the driver would have had to make.
   bool add(block allocated, unsigned long long page_id, time_point now);
 
+  /// `add` and `retire` for a small block that shares its page with a live one. The driver takes
+  /// only a microsecond or two for these, so they do the least that will do. They decline any other
+  /// block.
+  bool add_beside_neighbour(const block& allocated);
+  std::optional<block> retire_beside_neighbour(CUdeviceptr address, block_kind kind);
+
   [[nodiscard]] bool has_kept(const request& asked) const;
 
   /// Hands out a kept block whose zeroing has a number up to `zeroing_ended`. It is live again.
@@ -110,6 +116,7 @@ class ledger {
 
   /// Changes with each allocation and free.
   [[nodiscard]] std::uint64_t calls() const { return calls_; }
+  [[nodiscard]] bool keeps_pages() const { return kept_pages_[0] + kept_pages_[1] > 0; }
   [[nodiscard]] std::size_t kept_count() const { return kept_.size(); }
   [[nodiscard]] std::vector<CUcontext> contexts_with_kept_blocks() const;
 
@@ -151,6 +158,7 @@ class ledger {
   block unkeep(kept_map::iterator kept);
 
   std::map<CUdeviceptr, live_block> live_;
+  std::map<CUdeviceptr, live_block>::node_type spare_node_;
   kept_map kept_;
   std::multimap<request, CUdeviceptr> by_request_;
   std::set<std::pair<time_point, CUdeviceptr>> by_age_;

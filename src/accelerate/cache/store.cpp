@@ -1,6 +1,7 @@
 #include "accelerate/cache/store.hpp"
 
 #include <cassert>
+#include <thread>
 
 #include "accelerate/cache/block_cache.hpp"
 #include "accelerate/pinning/fast_pins.hpp"
@@ -19,7 +20,7 @@ constinit std::mutex ledger_mutex;
 // the cache empty knows that the memory is back with the driver.
 constinit std::mutex release_mutex;
 
-constinit thread_local bool holds_ledger = false;
+std::atomic<std::thread::id> ledger_holder;  // for checking the lock order
 constinit std::atomic<bool> ever_kept{false};
 constinit std::array<policy::referee, 2> cache_referees;
 
@@ -37,14 +38,15 @@ bool measure_low_memory(const context_state& context, block_kind kind) {
 }  // namespace
 
 locked_ledger::locked_ledger() {
-  assert(!holds_ledger);
+  assert(ledger_holder != std::this_thread::get_id());
   ledger_mutex.lock();
-  holds_ledger = true;
+  ledger_holder.store(std::this_thread::get_id(), std::memory_order_relaxed);
 }
 
 locked_ledger::~locked_ledger() {
   any_block_kept.store((*this)->kept_count() > 0, std::memory_order_release);
-  holds_ledger = false;
+  any_page_kept.store((*this)->keeps_pages(), std::memory_order_release);
+  ledger_holder.store({}, std::memory_order_relaxed);
   ledger_mutex.unlock();
 }
 
@@ -54,7 +56,7 @@ ledger* locked_ledger::operator->() const {
 }
 
 CUresult driver_free(CUdeviceptr address, block_kind kind) {
-  assert(!holds_ledger);
+  assert(ledger_holder != std::this_thread::get_id());
   if (kind == block_kind::device) return driver::cu().cuMemFree(address);
   if (const auto result = free_fast_pin(address)) return *result;
   return driver::cu().cuMemFreeHost(driver::pointer_to(address));
@@ -73,7 +75,7 @@ void release_kept(const block& kept) {
 }
 
 bool release_oldest(const ledger::block_filter& matches, ledger::time_point kept_before) {
-  assert(!holds_ledger);
+  assert(ledger_holder != std::this_thread::get_id());
   const std::lock_guard releasing(release_mutex);
   const auto evicted = locked_ledger()->evict(matches, kept_before);
   if (evicted) release_kept(*evicted);

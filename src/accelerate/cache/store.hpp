@@ -23,6 +23,9 @@ class locked_ledger {
   ledger* operator->() const;
 };
 
+/// Whether any small block is kept. Read without the ledger's lock.
+inline constinit std::atomic<bool> any_page_kept{false};
+
 /// Frees for real, whoever made the memory. Like any free, this waits for the device.
 CUresult driver_free(CUdeviceptr address, block_kind kind);
 

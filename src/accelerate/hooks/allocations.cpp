@@ -7,7 +7,6 @@
 #include "accelerate/prefetch/prefetch.hpp"
 #include "driver/scopes.hpp"
 #include "interpose/hook.hpp"
-#include "policy/referee.hpp"
 
 namespace headrace::accelerate {
 namespace {
@@ -23,9 +22,9 @@ constexpr auto on_allocate = [](const auto& real, CUdeviceptr* address, std::siz
     *address = reused->address;
     return CUDA_SUCCESS;
   }
-  const policy::stopwatch watch;
+  const new_block made(asked);
   const CUresult result = retry_if_out_of_memory(real, address, bytes);
-  if (result == CUDA_SUCCESS) track_block(asked, *address, bytes, watch.seconds());
+  if (result == CUDA_SUCCESS) made.track(*address, bytes);
   return result;
 };
 
@@ -42,9 +41,9 @@ constexpr auto on_allocate_pitched = [](const auto& real, CUdeviceptr* address, 
     *pitch = reused->bytes / rows;
     return CUDA_SUCCESS;
   }
-  const policy::stopwatch watch;
+  const new_block made(asked);
   const CUresult result = retry_if_out_of_memory(real, address, pitch, width, rows, element);
-  if (result == CUDA_SUCCESS) track_block(asked, *address, *pitch * rows, watch.seconds());
+  if (result == CUDA_SUCCESS) made.track(*address, *pitch * rows);
   return result;
 };
 
@@ -59,22 +58,22 @@ constexpr auto on_allocate_pinned = [](const auto& real, void** pointer, std::si
     *pointer = driver::pointer_to(reused->address);
     return CUDA_SUCCESS;
   }
-  const policy::stopwatch watch;
+  const new_block made(asked);
   const auto by_driver = [&] { return retry_if_out_of_memory(real, pointer, bytes, flags...); };
   const CUresult result = allocate_pinned(pointer, bytes, asked.flags, std::cref(by_driver));
-  if (result == CUDA_SUCCESS) track_block(asked, address_of(*pointer), bytes, watch.seconds());
+  if (result == CUDA_SUCCESS) made.track(address_of(*pointer), bytes);
   return result;
 };
 
 constexpr auto on_free = [](const auto& /*real*/, CUdeviceptr address) {
   const phase_timer timer(&counters::allocation_nanoseconds);
   forget_managed(address);
-  return free_block(as_driver_should_see(address), block_kind::device);
+  return free_block(address, block_kind::device);
 };
 
 constexpr auto on_free_pinned = [](const auto& /*real*/, void* pointer) {
   const phase_timer timer(&counters::allocation_nanoseconds);
-  return free_block(as_driver_should_see(address_of(pointer)), block_kind::pinned);
+  return free_block(address_of(pointer), block_kind::pinned);
 };
 
 // It also takes blocks from `cuMemAlloc`.
