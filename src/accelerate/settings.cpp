@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "accelerate/auto/habits.hpp"
 #include "text/notice.hpp"
 
 namespace headrace::accelerate {
@@ -15,6 +16,7 @@ settings read_settings() {
     const std::string expected = each.assign(read, text);
     if (!expected.empty()) text::notice(std::string("ignoring ") + each.variable + ": " + expected);
   }
+  apply_habits(read);
   return read;
 }
 

@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "analysis/advice/devices.hpp"
+#include "analysis/advice/exit_gains.hpp"
 #include "analysis/advice/start_safety.hpp"
 #include "analysis/caveats.hpp"
 #include "analysis/findings/table.hpp"
@@ -64,10 +65,7 @@ void add_conclusion(const finding_kind& kind, conclusion said, result& out) {
   }
   std::ranges::move(said.notes, std::back_inserter(out.notes));
   out.seconds_saved_by_run += said.faultless_seconds_saved;
-  if (said.start) {
-    out.start = std::move(*said.start);
-    out.seconds_saved_by_run += out.start.exit_seconds;
-  }
+  if (said.start) out.start = std::move(*said.start);
   out.advised = advice_that_gains(out.start, out.advised.prefetch || said.advises_prefetch);
 }
 
@@ -127,6 +125,7 @@ result analyze(const trace::recording& recorded, const machine::profile& costs,
   for (std::size_t at = 0; at < kinds.size(); ++at) {
     add_conclusion(kinds[at], detectors[at]->conclude(timed), out);
   }
+  predict_exit(given, out);
   unexplained.conclude(out);
   rank_findings(out);
   std::ranges::sort(out.calls, [](const call_cost& left, const call_cost& right) {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "policy/advice.hpp"
+#include "policy/habits.hpp"
 #include "trace/recording.hpp"
 
 namespace headrace::analysis {
@@ -34,6 +35,8 @@ struct totals {
   /// False where the source lacks the process's length, and the traced work stands in for it.
   bool wall_known = false;
   time_split split;
+  /// The driver's teardown, which follows the trace and `wall_seconds`. From the machine's profile.
+  double exit_seconds = 0;
   std::uint64_t uploaded_bytes = 0;
   std::uint64_t downloaded_bytes = 0;
   std::uint64_t uploads = 0;
@@ -42,6 +45,8 @@ struct totals {
   std::uint64_t events = 0;
   double gpu_kernel_seconds = 0;
   double gpu_copy_seconds = 0;
+
+  [[nodiscard]] double with_exit_seconds() const { return wall_seconds + exit_seconds; }
 };
 
 /// One function's calls. `total_seconds` is start-up, waiting and the calls' own cost together.
@@ -125,7 +130,13 @@ struct start_settings {
   double hold_driver_seconds = 0;  ///< these three are what the advised flags gain
   double warm_start_seconds = 0;
   double connections_seconds = 0;
-  double exit_seconds = 0;  ///< what fewer connections gain at exit, which is in no finding
+  double exit_seconds = 0;        ///< what fewer connections gain at exit, which is in no finding
+  double quick_exit_seconds = 0;  ///< what quick exit gains there
+
+  policy::habits habits;    ///< what `run --auto` would have noted
+  std::string program_key;  ///< and under what
+
+  [[nodiscard]] double seconds_saved_at_exit() const { return exit_seconds + quick_exit_seconds; }
 
   [[nodiscard]] double seconds_saved() const {
     return hold_driver_seconds + warm_start_seconds + connections_seconds;

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "cli/auto_seed.hpp"
 #include "cli/command.hpp"
 #include "cli/job_loader.hpp"
 #include "cli/output_file.hpp"
@@ -137,6 +138,7 @@ int report_on(const std::vector<std::filesystem::path>& inputs, const report_opt
               std::FILE* text, const std::vector<std::string>& command) {
   report_writer writer(options, inputs);
   const std::vector<analysis::job> jobs = writer.load(inputs, !command.empty());
+  if (!command.empty()) seed_auto(jobs.front(), command);
   writer.write(
       text, report::as_text(jobs, command), [&] { return report::as_json(jobs, command); },
       [&](std::ostream& out, const report::timeline_keeper& timelines) {

@@ -34,7 +34,7 @@ void check_report_options(const report_options& options, const std::string& trac
 
 /// Reports on files and folders, and returns the exit status. The text goes to `text`. `command`
 /// is the program and its arguments for the closing `headrace run` line, if they are known;
-/// the inputs are then that command's processes, and make one job.
+/// the inputs are then that command's processes, and make one job, which `--auto` learns from.
 int report_on(const std::vector<std::filesystem::path>& inputs, const report_options& options,
               std::FILE* text, const std::vector<std::string>& command = {});
 

@@ -7,8 +7,8 @@
 #include "compare/replayed_input.hpp"
 #include "compare/snapshot.hpp"
 #include "control/shared_counters.hpp"
+#include "driver/device_files.hpp"
 #include "launch/command_error.hpp"
-#include "launch/keepers.hpp"
 #include "launch/outcome.hpp"
 #include "launch/preload.hpp"
 #include "launch/summary.hpp"
@@ -101,9 +101,10 @@ class trial {
       launch::preload(process, "");
     }
     if (counted != nullptr) counted->attach(process);
-    run.ended = unless_stopped(which == variant::accelerated ? plan_.settings.execute(process)
-                                                             : os::run_process(process));
-    if (counted != nullptr && (*counted)->quick_exits > 0) launch::await_keepers();
+    run.ended =
+        unless_stopped(which == variant::accelerated ? plan_.settings.execute(process, **counted)
+                                                     : os::run_process(process));
+    if (counted != nullptr && (*counted)->quick_exits > 0) driver::await_keepers();
     return run;
   }
 

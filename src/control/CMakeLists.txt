@@ -1,1 +1,1 @@
-headrace_layer(control USES os policy)
+headrace_layer(control USES os machine policy)

@@ -15,6 +15,13 @@
   X(staged_bytes, "staged_bytes", plain) \
   X(warm_starts, "warm_starts", plain) \
   X(quick_exits, "quick_exits", plain) \
+  X(auto_warm_starts, "auto_warm_starts", plain) \
+  X(auto_connections, "auto_connections", plain) /* the most that any process was given */ \
+  X(auto_known_programs, nullptr, plain) \
+  X(auto_unsaved_runs, nullptr, plain) \
+  X(longest_init_nanoseconds, nullptr, nanoseconds) /* these three only with `--auto` */ \
+  X(last_start_at, nullptr, nanoseconds) /* when a process could start the driver; steady clock */ \
+  X(unused_devices, nullptr, plain) \
   X(prefetches, "prefetches", plain) \
   X(prefetch_bytes, "prefetch_bytes", plain) \
   X(thread_cpu_nanoseconds, "thread_cpu_seconds", nanoseconds) /* used by threads of ours */ \

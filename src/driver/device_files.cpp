@@ -5,9 +5,13 @@
 
 #include <array>
 #include <cerrno>
+#include <chrono>
+#include <filesystem>
 #include <string_view>
+#include <thread>
 
 #include "os/descriptors.hpp"
+#include "os/files.hpp"
 
 namespace headrace::driver {
 namespace {
@@ -35,6 +39,13 @@ bool is_device_file(int descriptor) {
          (!rest.empty() && rest.find_first_not_of("0123456789") == std::string_view::npos);
 }
 
+bool is_live_keeper(const std::filesystem::path& process) {
+  const std::string status = os::read_file(process / "stat").value_or("");
+  const std::string name = std::string(" (") + keeper_name + ") ";
+  const std::size_t at = status.find(name);
+  return at != std::string::npos && status[at + name.size()] != 'Z';
+}
+
 }  // namespace
 
 std::vector<int> open_device_files() {
@@ -46,6 +57,17 @@ std::vector<int> open_device_files() {
 bool leave_device_files_to(const std::string& keeper) {
   const std::vector<int> files = open_device_files();
   return !files.empty() && os::spawn_holding(files, keeper, keeper_name, std::to_string(getpid()));
+}
+
+void await_keepers() {
+  const auto limit = std::chrono::steady_clock::now() + std::chrono::seconds(3);
+  std::error_code gone;
+  for (std::filesystem::directory_iterator entry("/proc", gone), end; entry != end;
+       entry.increment(gone)) {
+    while (is_live_keeper(entry->path()) && std::chrono::steady_clock::now() < limit) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    }
+  }
 }
 
 }  // namespace headrace::driver

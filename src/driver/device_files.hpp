@@ -26,4 +26,8 @@ std::vector<int> open_device_files();
 /// Starts the executable at `keeper` with them. False if there are none, or it cannot be started.
 bool leave_device_files_to(const std::string& keeper);
 
+/// Waits until the teardown after earlier quick exits is over, so that it does not fall into the
+/// next measurement. Gives up after a few seconds.
+void await_keepers();
+
 }  // namespace headrace::driver

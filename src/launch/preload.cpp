@@ -13,16 +13,6 @@ namespace {
 
 constexpr const char* preload_separators = ": ";
 
-std::string find_library(std::string_view name) {
-  const auto prefix = std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path();
-  // A wheel uses the first, because `pip install --target` leaves out whatever is under lib.
-  for (const char* folder : {"libexec/headrace", "lib"}) {
-    if (std::filesystem::exists(prefix / folder / name)) return prefix / folder / name;
-  }
-  throw command_error(exit_failure, fmt::format("{} is missing: build or install again",
-                                                (prefix / "lib" / name).string()));
-}
-
 std::string inherited(const os::process_options& process, const char* name) {
   if (const auto set = process.environment.find(name); set != process.environment.end()) {
     return set->second.value_or("");
@@ -37,6 +27,16 @@ void append_to(std::string& list, std::string_view item) {
 }
 
 }  // namespace
+
+std::string find_library(std::string_view name) {
+  const auto prefix = std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path();
+  // A wheel uses the first, because `pip install --target` leaves out whatever is under lib.
+  for (const char* folder : {"libexec/headrace", "lib"}) {
+    if (std::filesystem::exists(prefix / folder / name)) return prefix / folder / name;
+  }
+  throw command_error(exit_failure, fmt::format("{} is missing: build or install again",
+                                                (prefix / "lib" / name).string()));
+}
 
 void preload(os::process_options& process, std::string_view library) {
   std::string kept;

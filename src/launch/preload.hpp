@@ -6,6 +6,9 @@
 
 namespace headrace::launch {
 
+/// The path of a file that is installed with our libraries. Throws `command_error`.
+std::string find_library(std::string_view name);
+
 /// Adds one of our libraries, such as "libheadrace_run.so", after whatever LD_PRELOAD holds. It
 /// takes the place of any other of ours. With an empty name, those are only removed.
 void preload(os::process_options& process, std::string_view library);

@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "launch/command_error.hpp"
+#include "launch/command_habits.hpp"
 #include "launch/driver_holder.hpp"
 #include "launch/preload.hpp"
 
@@ -49,12 +50,16 @@ void requested_settings::accelerate(os::process_options& process) const {
   preload(process, run_library);
 }
 
-os::process_result requested_settings::execute(const os::process_options& process) const {
-  if (!resolve().hold_driver) return os::run_process(process);
+os::process_result requested_settings::execute(const os::process_options& process,
+                                               const control::counters& done) const {
+  settings chosen = resolve();
   const auto began = std::chrono::steady_clock::now();
-  driver_holder holder;
+  const command_habits habits(process.command, chosen);
+  std::optional<driver_holder> holder;
+  if (chosen.hold_driver) holder.emplace();
   os::process_result ended = os::run_process(process);
-  ended.cpu_seconds += holder.release();
+  habits.remember(done);
+  if (holder) ended.cpu_seconds += holder->release();
   ended.wall_seconds =
       std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count();
   return ended;

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "control/counters.hpp"
 #include "os/process.hpp"
 #include "policy/settings.hpp"
 
@@ -23,8 +24,10 @@ class requested_settings {
   /// Has the program run faster. Attach a `control::shared_counters` to learn what was done.
   void accelerate(os::process_options& process) const;
 
-  /// Runs a process that `accelerate` has prepared. Its times include those of --hold-driver.
-  [[nodiscard]] os::process_result execute(const os::process_options& process) const;
+  /// Runs a process that `accelerate` has prepared, and that counts in `done`. Its times include
+  /// those of --hold-driver.
+  [[nodiscard]] os::process_result execute(const os::process_options& process,
+                                           const control::counters& done) const;
 
   /// Preloads the library with every technique off: a plain run whose phases can be timed.
   static void observe_only(os::process_options& process);

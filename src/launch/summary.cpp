@@ -1,6 +1,7 @@
 #include "launch/summary.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <headrace/error.hpp>
 #include <map>
@@ -8,6 +9,7 @@
 #include <utility>
 
 #include "driver/api.hpp"
+#include "policy/advice.hpp"
 #include "text/format.hpp"
 
 namespace headrace::launch {
@@ -54,6 +56,19 @@ void add_passed_calls(const control::counters& done, std::vector<std::string>& l
     }
     lines.push_back(std::move(line));
   }
+}
+
+std::string what_auto_did(const control::counters& done, const policy::settings& chosen) {
+  policy::advice applied{.connections = static_cast<int>(done.auto_connections),
+                         .hold_driver = chosen.hold_driver};
+  if (done.auto_warm_starts > 0) applied.warm_start.emplace();
+  if (const auto flags = applied.flags(); !flags.empty()) {
+    return fmt::format("--auto applied {}", fmt::join(flags, " "));
+  }
+  if (done.auto_unsaved_runs > 0) return "--auto could not save its notes in the cache folder";
+  if (done.auto_known_programs > 0) return "--auto found no start-up flag that is safe and useful";
+  if (done.last_start_at == 0) return "--auto needs a script or module to know the program by";
+  return "--auto is new to this program, and has taken notes for the next run";
 }
 
 nlohmann::ordered_json passed_as_json(const control::counters& done) {
@@ -123,14 +138,15 @@ std::vector<std::string> summary_lines(const control::counters& done,
                     format_count(done.quick_exits, "exit"));
   }
   const bool did_something = !lines.empty();
+  if (chosen.automatic) lines.push_back(what_auto_did(done, chosen));
   add_passed_calls(done, lines);
   if (const double seconds = control::seconds_in(done.thread_cpu_nanoseconds); seconds > 0) {
     lines.push_back(
         fmt::format("its own threads used {} of CPU time", text::format_seconds(seconds)));
   }
-  if (!did_something) {
+  if (!did_something && !chosen.automatic) {
     lines.emplace_back("found nothing to speed up; headrace explain shows where the time goes");
-  } else if (!done.used_profile) {
+  } else if (did_something && !done.used_profile) {
     lines.emplace_back("assumed a typical server's costs; headrace probe measures this machine's");
   }
   return lines;

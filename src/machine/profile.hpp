@@ -38,6 +38,7 @@ struct profile {
   /// apart. Both are 0 in a profile that did not measure them.
   double exit_seconds = 0;
   double one_connection_exit_seconds = 0;
+  double quick_exit_seconds = 0;  ///< what quick exit leaves of `exit_seconds`; 0 if not measured
 
   curve device_alloc;    ///< `cuMemAlloc` and `cuMemFree` together
   curve device_zeroing;  ///< zeroing a device block and waiting for that

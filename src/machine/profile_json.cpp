@@ -22,6 +22,7 @@ void for_each_field(Profile& costs, Visit visit) {
   visit("one_connection_context_seconds", costs.one_connection_context_seconds);
   visit("exit_seconds", costs.exit_seconds);
   visit("one_connection_exit_seconds", costs.one_connection_exit_seconds);
+  visit("quick_exit_seconds", costs.quick_exit_seconds);
   visit("device_alloc", costs.device_alloc);
   visit("device_scrub", costs.device_zeroing);
   visit("driver_pin", costs.driver_pin);
@@ -37,9 +38,7 @@ void for_each_field(Profile& costs, Visit visit) {
 }
 
 // Fields that came after the first profiles of this schema were stored.
-bool may_be_absent(std::string_view name) {
-  return name == "exit_seconds" || name == "one_connection_exit_seconds";
-}
+bool may_be_absent(std::string_view name) { return name.ends_with("exit_seconds"); }
 
 template <class Plain>
 json encoded(const Plain& value) {

@@ -18,14 +18,6 @@ namespace {
 
 constexpr off_t largest_profile_bytes = 1 << 20;
 
-std::string cache_folder() {
-  // The XDG rules say to ignore a relative path.
-  const char* cache = std::getenv("XDG_CACHE_HOME");
-  if (cache != nullptr && cache[0] == '/') return cache;
-  const char* home = std::getenv("HOME");
-  return home != nullptr && home[0] != '\0' ? std::string(home) + "/.cache" : "";
-}
-
 // "NVIDIA H100 80GB" as "nvidia-h100-80gb", whatever the locale.
 std::string file_name_part(std::string_view text) {
   std::string part;
@@ -55,6 +47,14 @@ int newest_saved_driver(std::string_view gpu_name) {
 }
 
 }  // namespace
+
+std::string cache_folder() {
+  // The XDG rules say to ignore a relative path.
+  const char* cache = std::getenv("XDG_CACHE_HOME");
+  if (cache != nullptr && cache[0] == '/') return cache;
+  const char* home = std::getenv("HOME");
+  return home != nullptr && home[0] != '\0' ? std::string(home) + "/.cache" : "";
+}
 
 profile read_profile(const std::string& path) {
   const os::file_descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));

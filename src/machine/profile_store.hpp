@@ -20,7 +20,10 @@ profile profile_from_json(std::string_view text);
 /// Throws `error`, naming the file and what is wrong.
 profile read_profile(const std::string& path);
 
-/// Under $XDG_CACHE_HOME/headrace, or ~/.cache/headrace; empty if there is neither variable.
+/// $XDG_CACHE_HOME, or ~/.cache; empty if there is neither variable.
+std::string cache_folder();
+
+/// Under headrace/ there; empty if that is.
 std::string profile_path(std::string_view gpu_name, int driver_version);
 
 /// Replaces any earlier one in a single step, and returns the path. Throws `error`.

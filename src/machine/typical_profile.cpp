@@ -24,6 +24,7 @@ profile make_typical() {
       .one_connection_context_seconds = 0.049,
       .exit_seconds = 0.082,
       .one_connection_exit_seconds = 0.050,
+      .quick_exit_seconds = 0.025,
       .device_alloc = {{{mib, 2.2e-6}, {2 * mib, 85e-6}, {16 * mib, 95e-6}, {gib, 700e-6}}},
       .device_zeroing = {{{4 * kib, 8e-6}, {16 * mib, 18e-6}, {gib, 270e-6}}},
       .driver_pin = {{{2 * mib, 1.1e-3}, {gib, 0.6}}},

@@ -54,7 +54,7 @@ measurements measure(const options& wanted) {
   };
   machine::profile costs{.measured = true, .cores = os::usable_cores()};
   begin("start-up", 0);
-  measure_start_up(clock, wanted.device, costs);
+  measure_start_up(clock, wanted, costs);
 
   const driver::device_info gpu = driver::describe(open_device(wanted.device));
   costs.gpu_name = gpu.name;

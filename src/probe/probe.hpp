@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <optional>
+#include <string>
 
 #include "machine/memory_advice.hpp"
 #include "machine/profile.hpp"
@@ -16,6 +17,7 @@ struct options {
   int device = 0;
   std::size_t largest_bytes = 256 * mib;  ///< lowered where memory is short
   bool managed = false;
+  std::string keeper;  ///< the path of the executable that a quick exit starts
   std::function<void(const char* step, double share_done)> on_step;
 };
 

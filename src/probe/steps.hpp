@@ -9,7 +9,7 @@
 namespace headrace::probe {
 
 /// Leaves the profile as it is if the driver does not start.
-void measure_start_up(const sampler& clock, int device, machine::profile& costs);
+void measure_start_up(const sampler& clock, const options& wanted, machine::profile& costs);
 
 void measure_device_memory(const sampler& clock, std::size_t largest, machine::profile& costs);
 void measure_pinning(const sampler& clock, std::size_t largest, machine::profile& costs);

@@ -146,9 +146,10 @@ std::string describe_costs(const machine::profile& costs) {
                   format_seconds(costs.init_seconds), format_seconds(costs.context_seconds),
                   format_seconds(costs.one_connection_context_seconds));
   if (costs.exit_seconds > 0) {
-    start_up += fmt::format("Exit takes {} ({} with --connections 1).\n",
+    start_up += fmt::format("Exit takes {} ({} with --connections 1, {} with quick exit).\n",
                             format_seconds(costs.exit_seconds),
-                            format_seconds(costs.one_connection_exit_seconds));
+                            format_seconds(costs.one_connection_exit_seconds),
+                            format_seconds(costs.quick_exit_seconds));
   }
   const std::string sections[] = {start_up,
                                   allocation_table(costs),

@@ -119,6 +119,9 @@ void session::describe_process() {
   std::error_code unreadable;
   writer_.write(trace::fact_record(
       trace::fact::program, std::filesystem::read_symlink("/proc/self/exe", unreadable).string()));
+  if (program_key_) {
+    writer_.write(trace::fact_record(trace::fact::program_key, program_key_->text()));
+  }
   write_number(trace::fact::process_id, getpid());
   if (const auto job = trace::job_rank::of_this_process())
     write_number(trace::fact::rank, job->rank);

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <unordered_map>
 
+#include "control/program_key.hpp"
 #include "trace/writer.hpp"
 
 namespace headrace::record {
@@ -54,6 +55,7 @@ class session {
   std::int64_t origin_ns_;
   std::int64_t loading_ns_;
   std::map<std::string, std::string> settings_at_start_;
+  std::optional<control::program_key> program_key_ = control::key_of_this_process();
   std::atomic<bool> forked_{false};
   bool takes_stacks_ = true;
 

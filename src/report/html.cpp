@@ -21,18 +21,16 @@ constexpr std::size_t most_jobs_on_a_page = 32;
 void add_split(document& page, const analysis::job& reported) {
   const analysis::totals& totals = reported.merged.totals;
   page.add("<h2>{}</h2>\n<div class=\"split\">", split_heading(reported));
-  for (const split_part& part : split_parts) {
-    const double seconds = totals.split.*part.seconds;
+  for (const auto& [key, label, seconds] : timed_parts(totals)) {
     if (seconds <= 0) continue;
-    page.add(R"(<div class="{}" style="flex-grow:{:.5f}" title="{}"></div>)", part.key,
-             100 * seconds / totals.wall_seconds, part.label);
+    page.add(R"(<div class="{}" style="flex-grow:{:.5f}" title="{}"></div>)", key,
+             100 * seconds / totals.with_exit_seconds(), label);
   }
   page.add("</div>\n<dl class=\"parts\">");
-  for (const split_part& part : split_parts) {
-    const double seconds = totals.split.*part.seconds;
+  for (const auto& [key, label, seconds] : timed_parts(totals)) {
     page.add(R"(<div><dt><i class="{}"></i>{}</dt><dd>{} <span class="quiet">{}</span></dd></div>)",
-             part.key, part.label, text::format_seconds(seconds),
-             share_of(seconds, totals.wall_seconds));
+             key, label, text::format_seconds(seconds),
+             share_of(seconds, totals.with_exit_seconds()));
   }
   page.add("</dl>");
 }

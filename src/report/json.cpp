@@ -34,7 +34,8 @@ json totals_json(const analysis::totals& totals) {
   for (const split_part& part : split_parts) {
     made[std::string(part.key) + "_seconds"] = totals.split.*part.seconds;
   }
-  made.update(json{{"uploaded_bytes", totals.uploaded_bytes},
+  made.update(json{{"exit_seconds", totals.exit_seconds},
+                   {"uploaded_bytes", totals.uploaded_bytes},
                    {"downloaded_bytes", totals.downloaded_bytes},
                    {"uploads", totals.uploads},
                    {"downloads", totals.downloads},
@@ -112,7 +113,8 @@ json job_json(const analysis::job& reported, std::span<const std::string> comman
            {{"applies", result.run_applies},
             {"flags", result.advised.flags()},
             {"seconds_saved", result.seconds_saved_by_run},
-            {"seconds_saved_at_exit", result.start.exit_seconds},
+            {"seconds_saved_at_exit", result.start.seconds_saved_at_exit()},
+            {"seconds_saved_by_quick_exit", result.start.quick_exit_seconds},
             {"command", or_null(run_command(reported, command))}}},
           {"calls", array_of(result.calls, call_json)},
           {"processes", array_of(reported.processes, process_json)},

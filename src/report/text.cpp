@@ -19,11 +19,11 @@ void print_split(terminal_text& out, const analysis::job& reported) {
   const analysis::totals& totals = reported.merged.totals;
   out.line(split_heading(reported) + ":");
   std::vector<std::vector<std::string>> rows;
-  for (const split_part& part : split_parts) {
+  for (const auto& [key, label, seconds] : timed_parts(totals)) {
     constexpr double full_bar = 40;
-    const double seconds = totals.split.*part.seconds;
-    const double share = seconds > 0 ? std::min(seconds / totals.wall_seconds, 1.0) : 0;
-    rows.push_back({part.label, format_seconds(seconds), share_of(seconds, totals.wall_seconds),
+    const double whole = totals.with_exit_seconds();
+    const double share = seconds > 0 ? std::min(seconds / whole, 1.0) : 0;
+    rows.push_back({label, format_seconds(seconds), share_of(seconds, whole),
                     std::string(static_cast<std::size_t>(std::lround(share * full_bar)), '#')});
   }
   out.table(std::move(rows), "lrrl");

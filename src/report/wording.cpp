@@ -8,6 +8,7 @@
 #include <iterator>
 
 #include "analysis/analyze.hpp"
+#include "analysis/findings/detector.hpp"
 #include "text/format.hpp"
 #include "text/shell.hpp"
 
@@ -42,10 +43,20 @@ std::string subject_of(const analysis::job& reported) {
                   : fmt::format("{} ({})", subject, worst.format);
 }
 
+std::vector<timed_part> timed_parts(const analysis::totals& totals) {
+  std::vector<timed_part> parts;
+  for (const split_part& part : split_parts) {
+    parts.push_back({part.key, part.label, totals.split.*part.seconds});
+  }
+  if (totals.exit_seconds > 0)
+    parts.push_back({"startup", "Exit (estimated)", totals.exit_seconds});
+  return parts;
+}
+
 std::string split_heading(const analysis::job& reported) {
   const analysis::totals& totals = reported.merged.totals;
   return fmt::format("Where {}{} went{}", totals.wall_known ? "" : "the traced ",
-                     format_seconds(totals.wall_seconds),
+                     format_seconds(totals.with_exit_seconds()),
                      reported.processes.size() > 1 ? ", summed over the processes" : "");
 }
 
@@ -144,10 +155,12 @@ std::string outlook(const analysis::job& reported) {
   for (const analysis::finding& each : result.findings) {
     by_change += std::max(0.0, each.seconds_saved.value_or(0) - each.seconds_saved_by_run);
   }
-  const bool run_gains =
-      result.run_applies && std::ranges::any_of(result.findings, [](const analysis::finding& each) {
-        return each.seconds_saved_by_run >= analysis::floor_seconds;
-      });
+  const double at_exit = result.start.seconds_saved_at_exit();
+  const bool run_gains = result.run_applies &&
+                         (analysis::matters(at_exit, result.totals) ||
+                          std::ranges::any_of(result.findings, [](const analysis::finding& each) {
+                            return each.seconds_saved_by_run >= analysis::floor_seconds;
+                          }));
   std::string said;
   if (by_change >= analysis::floor_seconds) {
     said = fmt::format("Changing the code or the machine can gain about {}{}. ",
@@ -155,11 +168,17 @@ std::string outlook(const analysis::job& reported) {
   }
   if (!result.run_applies) return said + "headrace run cannot help here: it needs CUDA 12.";
   if (!run_gains) return said + "headrace run is not expected to gain much; to check:";
-  const double in_trace = result.seconds_saved_by_run - result.start.exit_seconds;
-  said += fmt::format("With no rebuild, headrace run can gain about {} ({})",
-                      format_seconds(in_trace), share_of(in_trace, result.totals.wall_seconds));
-  if (result.start.exit_seconds > 0) {
-    said += fmt::format(", and {} more at exit", format_seconds(result.start.exit_seconds));
+  if (const policy::advice& flags = result.advised;
+      flags.warm_start || flags.connections > 0 || flags.hold_driver) {
+    said += "The flag --auto can replace the start-up flags below. ";
+  }
+  const double gain = result.seconds_saved_by_run;
+  said += fmt::format("With no rebuild, headrace run can gain about {} ({})", format_seconds(gain),
+                      share_of(gain, result.totals.with_exit_seconds()));
+  if (const double quickly = result.start.quick_exit_seconds; quickly > 0) {
+    said += fmt::format(", {} of it by a quick exit", format_seconds(quickly));
+  } else if (at_exit > 0) {
+    said += fmt::format(", {} of it at exit", format_seconds(at_exit));
   }
   if (reported.processes.size() > 1) said += ", summed over the processes";
   if (reported.processes.size() > 1 && reported.worst().rank)

@@ -27,6 +27,15 @@ inline constexpr std::array<split_part, 7> split_parts{{
     {"outside_cuda", "Outside CUDA", &analysis::time_split::outside_cuda, false},
 }};
 
+struct timed_part {
+  const char* key;  ///< in style sheets
+  const char* label;
+  double seconds;
+};
+
+/// The split, and the exit where that is known. They add up to `totals::with_exit_seconds()`.
+std::vector<timed_part> timed_parts(const analysis::totals& totals);
+
 inline constexpr const char* nothing_to_fix = "There is nothing worth fixing in memory handling.";
 
 /// "app on NVIDIA H200, from trace.sqlite (Nsight Systems)"

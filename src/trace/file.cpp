@@ -163,6 +163,7 @@ class trace_builder {
     process.cores = number(fact::cores).value_or(0);
     if (number(fact::persistence_mode)) process.persistence_mode = holds(fact::persistence_mode);
     for (const auto& [key, value] : facts_) {
+      if (key == fact::program_key) process.program_key = value;
       if (key.starts_with(fact::setting_prefix)) process.cuda_settings[key] = value;
     }
   }

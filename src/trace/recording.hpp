@@ -106,6 +106,7 @@ struct process_facts {
   bool own_context = false;    ///< made with `cuCtxCreate`, or the primary one with flags
   bool own_profiler = false;   ///< called CUPTI itself
   bool shared_memory = false;  ///< exported a block to another process
+  std::string program_key;     ///< what `run --auto` knows it by; may be empty
   int visible_devices = 0;
   int cores = 0;  ///< that it could use
   std::optional<bool> persistence_mode;

@@ -45,6 +45,8 @@ inline constexpr std::string_view forked_before_cuda = "forked_before_cuda";
 inline constexpr std::string_view forked_after_cuda = "forked_after_cuda";
 inline constexpr std::string_view own_context = "own_context";
 inline constexpr std::string_view own_profiler = "own_profiler";
+/// What `run --auto` knows the program by.
+inline constexpr std::string_view program_key = "program_key";
 inline constexpr std::string_view shared_memory = "shared_memory";
 /// Processor time that the process had used before the recorder's clock began, mostly on loading.
 inline constexpr std::string_view loading_ns = "loading_ns";

@@ -22,13 +22,13 @@ TEST_F(jobs, is_warmed_if_its_ranks_share_a_gpu) {
   const result merged = merge({rank_on(1), rank_on(1)}).merged;
   EXPECT_THAT(merged.advised.flags(),
               ElementsAre("--warm-start", "--warm-device", "1", "--connections", "1"));
-  EXPECT_NEAR(merged.seconds_saved_by_run, 2 * (0.103 + 0.032), 1e-6);
+  EXPECT_NEAR(merged.seconds_saved_by_run, 2 * (0.103 + by_quick_exit + by_narrow_exit), 1e-6);
 }
 
 TEST_F(jobs, gets_what_any_process_gains_from_and_all_can_bear) {
   const result merged = merge({rank_on(0, 1, 2), rank_on(0)}).merged;
   EXPECT_THAT(merged.advised.flags(), ElementsAre("--warm-start", "--connections", "2"));
-  EXPECT_NEAR(merged.start.exit_seconds, 2 * 0.032 * 3 / 4, 1e-6);
+  EXPECT_NEAR(merged.start.exit_seconds, 2 * by_narrow_exit * 3 / 4, 1e-6);
   EXPECT_THAT(merge({rank_on(0, 1, 8), rank_on(0)}).merged.advised.flags(),
               ElementsAre("--warm-start"));
 }
@@ -65,7 +65,7 @@ TEST_F(jobs, is_not_warmed_on_one_gpu_for_ranks_that_use_others) {
   const result merged = merge({rank_on(0), rank_on(1)}).merged;
   EXPECT_THAT(merged.advised.flags(), ElementsAre("--connections", "1"));
   EXPECT_NEAR(merged.findings.at(0).seconds_saved_by_run, 2 * 0.054, 1e-6);
-  EXPECT_NEAR(merged.seconds_saved_by_run, 2 * (0.054 + 0.032), 1e-6);
+  EXPECT_NEAR(merged.seconds_saved_by_run, 2 * (0.054 + by_quick_exit + by_narrow_exit), 1e-6);
 }
 
 }  // namespace

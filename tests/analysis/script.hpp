@@ -33,6 +33,10 @@ class script : public ::testing::Test {
     recorded.shows.stacks = false;
   }
 
+  /// What a typical exit gains by quick exit, and then by one connection.
+  static constexpr double by_quick_exit = 0.082 - 0.025;
+  static constexpr double by_narrow_exit = 0.032 * 0.025 / 0.082;
+
   static std::int64_t ns(double ms) { return static_cast<std::int64_t>(ms * 1e6); }
 
   void pause(double ms) { now_ms += ms; }

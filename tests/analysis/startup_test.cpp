@@ -34,8 +34,23 @@ TEST_F(startup, one_connection_gains_at_exit_too_but_no_finding_claims_that) {
   start_cuda();
   launch(1);
   EXPECT_NEAR(found("startup").seconds_saved_by_run, 0.054, 1e-6);
+  EXPECT_NEAR(last.start.exit_seconds, by_narrow_exit, 1e-6);
+  EXPECT_NEAR(last.seconds_saved_by_run, 0.054 + by_quick_exit + by_narrow_exit, 1e-6);
+}
+
+TEST_F(startup, the_exit_counts_and_is_quick_unless_much_memory_is_held) {
+  start_cuda();
+  EXPECT_NEAR(analyzed().totals.with_exit_seconds(), now_ms / 1e3 + 0.082, 1e-6);
+  EXPECT_NEAR(last.start.quick_exit_seconds, by_quick_exit, 1e-6);
+  call("cuMemAlloc", 1, {.bytes = 4 * gib, .address = 0x1000});
+  EXPECT_EQ(analyzed().start.quick_exit_seconds, 0);
   EXPECT_NEAR(last.start.exit_seconds, 0.032, 1e-6);
-  EXPECT_NEAR(last.seconds_saved_by_run, 0.086, 1e-6);
+}
+
+TEST_F(startup, a_context_that_was_destroyed_in_the_trace_is_not_counted_again_at_exit) {
+  start_cuda();
+  call("cuDevicePrimaryCtxReset", 50);
+  EXPECT_NEAR(analyzed().totals.exit_seconds, 0.032, 1e-6);
 }
 
 TEST_F(startup, a_few_streams_get_a_connection_each_and_so_do_idle_ones) {
@@ -59,7 +74,7 @@ TEST_F(startup, five_connections_or_more_are_no_quicker_than_the_default) {
   for (int needed = 5; needed <= 8; ++needed) {
     call("cuStreamCreate", 0.02);
     EXPECT_THAT(analyzed().advised.flags(), IsEmpty()) << needed;
-    EXPECT_EQ(last.seconds_saved_by_run, 0) << needed;
+    EXPECT_NEAR(last.seconds_saved_by_run, by_quick_exit, 1e-6) << needed;
   }
 }
 
@@ -150,7 +165,7 @@ TEST_F(startup, a_warm_start_is_withheld_from_a_program_that_forks_first) {
   pause(300);
   call("cuDevicePrimaryCtxRetain", 100);
   EXPECT_NEAR(*found("startup").seconds_saved, 0.1, 1e-6);
-  EXPECT_EQ(last.seconds_saved_by_run, 0);
+  EXPECT_NEAR(last.seconds_saved_by_run, by_quick_exit, 1e-6);
   EXPECT_THAT(last.advised.flags(), IsEmpty());
 }
 

@@ -49,6 +49,7 @@ TEST_F(probe_command, bills_each_cost_to_its_own_field_and_saves_the_profile) {
   EXPECT_GE(costs.one_connection_context_seconds, 0.01);
   EXPECT_GT(costs.exit_seconds, 0);
   EXPECT_GT(costs.one_connection_exit_seconds, 0);
+  EXPECT_GT(costs.quick_exit_seconds, 0);
   EXPECT_GE(costs.device_alloc.seconds_for(16 * mib), 0.002);
   EXPECT_GE(costs.driver_pin.seconds_for(4 * kib), 0.003);
   EXPECT_GE(costs.upload.pageable.seconds_for(4 * mib), 0.008);

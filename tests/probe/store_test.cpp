@@ -46,6 +46,7 @@ TEST_F(store, reads_a_profile_that_lacks_the_time_of_exit) {
   auto whole = nlohmann::json::parse(profile_to_json(typical_profile()));
   EXPECT_GT(profile_from_json(whole.dump()).exit_seconds, 0);
   whole.erase("exit_seconds");
+  whole.erase("quick_exit_seconds");
   whole.erase("one_connection_exit_seconds");
   EXPECT_EQ(profile_from_json(whole.dump()).exit_seconds, 0);
 }

@@ -4,6 +4,7 @@
 // first, such as a failed kernel's, and a refused call can also spoil a capture.
 
 #include "accelerate/activity.hpp"
+#include "accelerate/auto/habits.hpp"
 #include "accelerate/cache/block_cache.hpp"
 #include "accelerate/contexts.hpp"
 #include "driver/api.hpp"
@@ -24,6 +25,7 @@ inline void* as_driver_should_see(void* pointer) {
 /// Looks at each of the program's copies. False if it names a freed block.
 inline bool screen_copy(CUdeviceptr to, CUdeviceptr from, CUstream stream) {
   note_short_work();
+  note_stream(stream);
   if (several_contexts.load(std::memory_order_relaxed)) note_copy(to, from, stream);
   return !looks_freed(to) && !looks_freed(from);
 }

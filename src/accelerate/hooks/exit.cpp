@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "accelerate/auto/habits.hpp"
 #include "accelerate/exit_order.hpp"
 #include "accelerate/quick_exit/quick_exit.hpp"
 #include "control/last_call.hpp"
@@ -40,6 +41,7 @@ int status_after_last_call(int status) {
 
 // Registered before `main`, so it runs after the program's handlers and all destructors.
 void after_exit_handlers(int status, void* /*unused*/) {
+  remember_this_run();
   if (!control::owes_last_call() && !quick_exit_is_due()) return;
   // The program's output comes first. In glibc this is the very flush that `exit` does next: it
   // closes nothing, and unlike `fflush` does not wait for a thread that is reading.

@@ -1,6 +1,7 @@
 // Work of unbounded length, and stream captures. See Note [Staying out of the program's way].
 
 #include "accelerate/activity.hpp"
+#include "accelerate/auto/habits.hpp"
 #include "accelerate/cache/look_freed.hpp"
 #include "accelerate/cache/zeroing.hpp"
 #include "accelerate/launch_hold.hpp"
@@ -14,6 +15,7 @@ namespace {
 
 template <class Call, class... Arguments>
 CUresult submit_to(CUstream stream, const Call& real, Arguments... arguments) {
+  note_stream(stream);
   launch_hold::wait_before_launch(stream);
   const submission under_way;
   return retry_if_out_of_memory(real, arguments...);
@@ -25,6 +27,11 @@ constexpr auto on_submit = [](const auto& real, auto... arguments) {
     stream = real.stream(std::get<CUstream>(std::tuple(arguments...)));
   }
   return submit_to(stream, real, arguments...);
+};
+
+constexpr auto on_graph_launch = [](const auto& real, auto... arguments) {
+  if (noting_streams.load(std::memory_order_relaxed)) note_graph_launch();
+  return on_submit(real, arguments...);
 };
 
 // See Note [Zeroing]. The later form names its context, or null for the current one.
@@ -63,7 +70,7 @@ constexpr auto on_wait_for_value = [](const auto& real, CUstream stream, CUdevic
 HEADRACE_HOOK(cuLaunchKernel, on_launch)
 HEADRACE_HOOK(cuLaunchKernelEx, on_configured_launch)
 HEADRACE_HOOK(cuLaunchCooperativeKernel, on_launch)
-HEADRACE_HOOK(cuGraphLaunch, on_submit)
+HEADRACE_HOOK(cuGraphLaunch, on_graph_launch)
 HEADRACE_HOOK(cuLaunchHostFunc, on_submit)
 HEADRACE_HOOK(cuLaunchHostFunc_v2, on_submit)
 HEADRACE_HOOK(cuStreamAddCallback, on_submit)

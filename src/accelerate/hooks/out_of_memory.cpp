@@ -13,8 +13,6 @@ constexpr auto retry = [](const auto& real, auto... arguments) {
 }  // namespace
 
 HEADRACE_HOOK(cuCtxSetLimit, retry)
-HEADRACE_HOOK(cuStreamCreate, retry)
-HEADRACE_HOOK(cuStreamCreateWithPriority, retry)
 HEADRACE_HOOK(cuEventCreate, retry)
 HEADRACE_HOOK(cuMemMap, retry)
 HEADRACE_HOOK(cuMemSetAccess, retry)

@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "accelerate/activity.hpp"
+#include "accelerate/auto/habits.hpp"
 #include "accelerate/cache/block_cache.hpp"
 #include "accelerate/cache/trimmer.hpp"
 #include "accelerate/contexts.hpp"
@@ -35,6 +36,7 @@ constexpr auto on_init = [](const auto& real, unsigned flags) {
   timing_phases = totals().time_phases.load();
   const phase_timer timer(&counters::startup_nanoseconds);
   os::cpu_time_total = &totals().thread_cpu_nanoseconds;
+  const noted_init noted;
   check_warm_start();
   const CUresult result = real(flags);
   renew_exit_handlers(start_step::init);
@@ -46,6 +48,7 @@ constexpr auto on_init = [](const auto& real, unsigned flags) {
 };
 
 void context_coming(CUdevice device) noexcept try {
+  note_context_on(device);
   if (os::is_forked_child() || current_settings().no_staged_copies || os::usable_cores() < 2)
     return;
   transfer::expect_context_on(device);
@@ -85,6 +88,7 @@ constexpr auto on_retain = [](const auto& real, CUcontext* context, CUdevice dev
 constexpr auto on_create = [](const auto& real, CUcontext* context, auto... rest) {
   const phase_timer timer(&counters::startup_nanoseconds);
   const CUdevice device = std::get<sizeof...(rest) - 1>(std::tuple(rest...));
+  note_habit(&policy::habits::own_context);
   context_coming(device);
   const CUresult result = retry_if_out_of_memory(real, context, rest...);
   if (result == CUDA_SUCCESS) context_made(*context, device, false);

@@ -9,6 +9,7 @@
 #include <optional>
 #include <thread>
 
+#include "accelerate/auto/habits.hpp"
 #include "accelerate/counting.hpp"
 #include "accelerate/exit_order.hpp"
 #include "accelerate/settings.hpp"
@@ -84,7 +85,9 @@ struct exit_guard {
 
 [[noreturn]] void stop_program(const std::string& reason) {
   std::fflush(nullptr);
-  text::notice(fmt::format("stopped: {}. Run it without --warm-start.", reason));
+  text::notice(fmt::format("stopped: {}. {}.", reason,
+                           warm_start_is_automatic() ? "Run it again: --auto has noted this"
+                                                     : "Run it without --warm-start"));
   _exit(1);
 }
 
@@ -98,7 +101,9 @@ void check_variable(const std::string& name, const variables& now) {
   if (name == "CUDA_VISIBLE_DEVICES" || name == "CUDA_DEVICE_ORDER") {
     stop_program(change + ", so it could run on the wrong GPU");
   }
-  text::notice(change + ", so that may have no effect. Set it beforehand, or drop --warm-start.");
+  text::notice(change + ", so that may have no effect. " +
+               (warm_start_is_automatic() ? "--auto has noted this for the next run."
+                                          : "Set it beforehand, or drop --warm-start."));
 }
 
 }  // namespace
@@ -139,6 +144,7 @@ void hand_over_warm_start(CUdevice device, bool primary) {
   if (variables_when_warmed == nullptr || context_unwanted.exchange(true)) return;
   renew_exit_handlers(start_step::context);
   release_warm_context();
+  if (warm_start_is_automatic()) return;
   const int warmed = current_settings().warm_device;
   if (device != warmed) {
     text::notice(fmt::format(

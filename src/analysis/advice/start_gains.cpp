@@ -8,12 +8,7 @@
 namespace headrace::analysis {
 namespace {
 
-// The driver's library takes a few milliseconds to load, which pass for host work. A flag has to
-// have more than that to work with.
-constexpr double least_head_start_seconds = 0.01;
-// With another process on the GPU, `cuInit` took 11 ms, against 101 ms alone.
-constexpr double holdable_share_of_init = 0.9;
-constexpr double shortest_holdable_init_seconds = 0.03;
+using policy::least_head_start_seconds;
 
 // Each hardware queue is set up with the context and torn down at exit. Both savings are scaled
 // by how this context's time compares with the profile's.
@@ -37,10 +32,7 @@ void predict_connections(const watched_start& watched, finding& found, start_set
                             : "one hardware queue",
       format_seconds(at_start)));
   const double at_exit = scale * (costs.exit_seconds - costs.one_connection_exit_seconds);
-  if (at_exit < floor_seconds) return;
-  found.evidence.push_back(fmt::format("Its exit, which the trace does not cover, gains {} too.",
-                                       format_seconds(at_exit)));
-  start.exit_seconds = at_exit;
+  if (at_exit >= floor_seconds) start.exit_seconds = at_exit;
 }
 
 double predict_warm_start(const watched_start& watched, finding& found, start_settings& start) {
@@ -74,16 +66,16 @@ double predict_warm_start(const watched_start& watched, finding& found, start_se
 void predict_holding(const watched_start& watched, finding& found, start_settings& start) {
   const auto& [given, safety, sums, times] = watched;
   const trace::process_facts& process = *given.recorded.process;
-  if (!given.replay.applies() || times.init < shortest_holdable_init_seconds ||
+  if (!given.replay.applies() || policy::holdable_seconds(times.init) == 0 ||
       process.visible_devices > safety.used_devices()) {
     return;
   }
   start.holdable_seconds = std::clamp(times.init + times.context - start.seconds_saved(), 0.0,
-                                      holdable_share_of_init * times.init);
+                                      policy::holdable_seconds(times.init));
   const double head_start =
       to_seconds(process.loading_ns) + (start.warm_start_seconds > 0 ? 0 : times.before);
   const double held = std::min(start.holdable_seconds, head_start);
-  if (held < 2 * least_head_start_seconds || !matters(held, sums)) return;
+  if (!policy::is_worth_holding(held) || !matters(held, sums)) return;
   start.hold_driver_seconds = held;
   found.measures.push_back({"hold_driver_seconds", held});
   found.evidence.push_back(
@@ -92,9 +84,22 @@ void predict_holding(const watched_start& watched, finding& found, start_setting
                   start.warm_start_seconds > 0 ? "is loaded" : "is loaded and gets ready"));
 }
 
+void note_times(const watched_start& watched, policy::habits& seen) {
+  const auto in_ns = [](double seconds) {
+    return static_cast<std::uint64_t>(1e9 * std::max(seconds, 0.0));
+  };
+  const start_times& times = watched.times;
+  const bool can_warm = watched.safety.warm_start_obstacle() == nullptr;
+  seen.host_work_ns = times.in_background ? 0 : in_ns(times.before + times.between);
+  seen.init_ns = in_ns(times.init);
+  seen.head_start_ns =
+      in_ns(to_seconds(watched.given.recorded.process->loading_ns) + (can_warm ? 0 : times.before));
+}
+
 }  // namespace
 
 double predict_start_gains(const watched_start& watched, finding& found, start_settings& start) {
+  note_times(watched, start.habits);
   // Each flag gains from what those before it have left.
   predict_connections(watched, found, start);
   const double by_warming = predict_warm_start(watched, found, start);

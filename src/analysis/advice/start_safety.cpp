@@ -5,13 +5,8 @@
 #include "analysis/sites.hpp"
 
 namespace headrace::analysis {
-namespace {
 
-// Each connection adds the same time to a context, and the driver's default costs what five do.
-// With more, the program starts later than it would with the variable unset.
-constexpr int break_even_connections = 5;
-
-}  // namespace
+using policy::break_even_connections;
 
 double share_saved_with(int connections) {
   return connections > 0 ? 1 - (connections - 1.0) / (break_even_connections - 1) : 0;
@@ -46,18 +41,28 @@ void start_safety::see(const step& call) {
   }
 }
 
-const char* start_safety::warm_start_obstacle() const {
+policy::habits start_safety::habits() const {
   const trace::process_facts& process = *recorded_.process;
-  if (process.forked_before_cuda) return "it forks before it uses CUDA";
-  if (process.changed_cuda_settings) return "it sets CUDA_* variables before it uses CUDA";
-  if (process.own_context) return "it makes its own context or sets the context's flags";
-  if (process.own_profiler) return "it has a profiler of its own";
-  if (devices_.size() != 1) return "it does not use exactly one GPU";
-  return nullptr;
+  policy::habits seen{
+      .finished = recorded_.end_ns && !devices_.empty(),
+      .forks_first = process.forked_before_cuda,
+      .sets_cuda_variables = process.changed_cuda_settings,
+      .sets_connections = process.cuda_settings.contains("CUDA_DEVICE_MAX_CONNECTIONS"),
+      .own_context = process.own_context,
+      .own_profiler = process.own_profiler,
+      .launches_graphs = launches_graphs_,
+      .used_streams = streams_.size(),
+      .created_streams = static_cast<std::uint64_t>(created_streams_),
+      .leaves_devices_unused = process.visible_devices > used_devices()};
+  for (const int device : devices_) seen.devices |= policy::device_bit(device);
+  return seen;
 }
 
 start_settings start_safety::safe_settings() const {
-  start_settings safe{.warm_start = safe_warm_start(), .connections = fewest_connections()};
+  start_settings safe{.warm_start = safe_warm_start(),
+                      .connections = fewest_connections(habits()),
+                      .habits = habits(),
+                      .program_key = recorded_.process->program_key};
   // Ranks may be on different machines.
   if (recorded_.process->origin_ns && !recorded_.rank) {
     safe.began_seconds = to_seconds(*recorded_.process->origin_ns);
@@ -73,18 +78,6 @@ std::optional<policy::warm_start_target> start_safety::safe_warm_start() const {
     target.program = recorded_.program.substr(recorded_.program.rfind('/') + 1);
   }
   return target;
-}
-
-int start_safety::fewest_connections() const {
-  // A graph's branches take queues of their own, whichever stream it is launched on.
-  if (recorded_.process->cuda_settings.contains("CUDA_DEVICE_MAX_CONNECTIONS") ||
-      launches_graphs_) {
-    return 0;
-  }
-  // The driver does not say how it deals its queues out. Streams that work side by side are safe
-  // from sharing one only if there are enough for every stream, the idle and the default included.
-  const int needed = used_streams() <= 1 ? 1 : std::max(used_streams(), created_streams_ + 1);
-  return needed < break_even_connections ? needed : 0;
 }
 
 }  // namespace headrace::analysis

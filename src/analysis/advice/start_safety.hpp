@@ -25,7 +25,9 @@ class start_safety {
   void see(const step& call);
 
   /// Why starting CUDA before `main` would be wrong; null if it is safe.
-  [[nodiscard]] const char* warm_start_obstacle() const;
+  [[nodiscard]] const char* warm_start_obstacle() const {
+    return policy::warm_start_obstacle(habits());
+  }
   /// With no gains filled in.
   [[nodiscard]] start_settings safe_settings() const;
 
@@ -34,7 +36,7 @@ class start_safety {
 
  private:
   [[nodiscard]] std::optional<policy::warm_start_target> safe_warm_start() const;
-  [[nodiscard]] int fewest_connections() const;
+  [[nodiscard]] policy::habits habits() const;
 
   const trace::recording& recorded_;
   std::set<std::uint16_t> devices_;

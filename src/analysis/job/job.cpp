@@ -15,6 +15,7 @@ namespace {
 void add_totals(totals& sum, const totals& more) {
   for (const auto part : time_split::parts) sum.split.*part += more.split.*part;
   sum.wall_seconds += more.wall_seconds;
+  sum.exit_seconds += more.exit_seconds;
   sum.wall_known = sum.wall_known && more.wall_known;
   sum.uploaded_bytes += more.uploaded_bytes;
   sum.downloaded_bytes += more.downloaded_bytes;

@@ -36,6 +36,7 @@ start_settings common_start(const std::vector<process>& processes) {
   for (const process& each : processes) {
     const start_settings& own = each.result.start;
     if (common.warm_start) common.warm_start_seconds += own.warm_start_seconds;
+    common.quick_exit_seconds += own.quick_exit_seconds;
     if (own.connections_seconds == 0) continue;
     const double kept = share_saved_with(common.connections) / share_saved_with(own.connections);
     common.connections_seconds += kept * own.connections_seconds;

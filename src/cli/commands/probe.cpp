@@ -10,6 +10,8 @@
 #include "cli/json_output.hpp"
 #include "cli/output_file.hpp"
 #include "cli/progress_bar.hpp"
+#include "driver/device_files.hpp"
+#include "launch/preload.hpp"
 #include "machine/profile_store.hpp"
 #include "policy/break_even.hpp"
 #include "probe/summary.hpp"
@@ -97,7 +99,8 @@ int advise_without_measuring(const probe_arguments& given, const machine::known_
 }
 
 probe::options probe_options_from(const probe_arguments& given) {
-  probe::options wanted{.managed = given.managed};
+  probe::options wanted{.managed = given.managed,
+                        .keeper = launch::find_library(driver::keeper_name)};
   const char* end = given.device.data() + given.device.size();
   const auto parsed = std::from_chars(given.device.data(), end, wanted.device);
   if (parsed.ec != std::errc() || parsed.ptr != end || wanted.device < 0) {

@@ -7,6 +7,7 @@
 #include "cli/program_argument.hpp"
 #include "cli/setting_flags.hpp"
 #include "control/shared_counters.hpp"
+#include "launch/command_habits.hpp"
 #include "launch/outcome.hpp"
 #include "launch/process/stand_in.hpp"
 #include "launch/process/watcher.hpp"
@@ -37,14 +38,16 @@ control::shared_counters counters_or_bare_start(const run_arguments& asked,
 }
 
 int do_run(const run_arguments& asked) {
-  const policy::settings chosen = asked.settings.resolve();
+  policy::settings chosen = asked.settings.resolve();
   asked.json.check_writable();
   os::process_options process{asked.program};
   asked.settings.accelerate(process);
   const control::shared_counters done = counters_or_bare_start(asked, process);
   done.attach(process);
 
+  const launch::command_habits habits(asked.program, chosen);
   const auto print_summary = [&] {
+    habits.remember(*done);
     for (const std::string& line : launch::warning_lines(*done, chosen)) text::notice(line);
     if (asked.quiet) return;
     for (const std::string& line : launch::summary_lines(*done, chosen)) text::notice(line);

@@ -78,6 +78,11 @@ const char* variable(const char* name) {
   return value != nullptr ? value : "unset";
 }
 
+void show_child() {
+  std::fflush(stdout);
+  if (std::system("echo ${CUDA_DEVICE_MAX_CONNECTIONS-unset}") != 0) std::exit(4);
+}
+
 void continue_in_child() {
   const pid_t child = fork();
   int status = 0;
@@ -106,6 +111,7 @@ int main(int argc, char** argv) {
     if (step == "stream") use_new_stream();
     if (step == "blocking-sync") check(cuDevicePrimaryCtxSetFlags(0, CU_CTX_SCHED_BLOCKING_SYNC));
     if (step == "connections") std::puts(variable("CUDA_DEVICE_MAX_CONNECTIONS"));
+    if (step == "show-child") show_child();
     if (step == "fail") return 7;
     if (step == "crash") std::abort();
     if (step.find('=') != std::string::npos) putenv(argv[i]);

@@ -1,0 +1,24 @@
+#include "launch/command_habits.hpp"
+
+#include <algorithm>
+
+#include "control/habit_store.hpp"
+
+namespace headrace::launch {
+
+command_habits::command_habits(const std::vector<std::string>& command, policy::settings& chosen) {
+  if (!chosen.automatic) return;
+  key_ = control::key_of_command(command);
+  chosen.hold_driver |= automatic_advice(control::recall(*key_)).hold_driver;
+}
+
+void command_habits::remember(const control::counters& done) const {
+  if (!key_ || done.processes == 0) return;
+  const std::uint64_t began = std::chrono::nanoseconds(began_.time_since_epoch()).count();
+  control::remember(*key_, {.finished = 1,
+                            .init_ns = done.longest_init_nanoseconds,
+                            .head_start_ns = std::max(done.last_start_at.load(), began) - began,
+                            .leaves_devices_unused = done.unused_devices});
+}
+
+}  // namespace headrace::launch

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "control/counters.hpp"
+#include "control/program_key.hpp"
+#include "policy/settings.hpp"
+
+namespace headrace::launch {
+
+/// The command's part of `--auto`, which is `--hold-driver`. Each process decides the rest for
+/// itself. Make it just before the program starts.
+class command_habits {
+ public:
+  /// With `--auto` in `chosen`, adds what earlier runs of the command call for.
+  command_habits(const std::vector<std::string>& command, policy::settings& chosen);
+
+  /// Call when the program has ended.
+  void remember(const control::counters& done) const;
+
+ private:
+  std::optional<control::program_key> key_;
+  std::chrono::steady_clock::time_point began_ = std::chrono::steady_clock::now();
+};
+
+}  // namespace headrace::launch
