@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <thread>
+#include <utility>
 
 #include "accelerate/activity.hpp"
 #include "accelerate/cache/block_cache.hpp"

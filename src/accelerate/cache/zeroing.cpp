@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "accelerate/cache/store.hpp"
 #include "accelerate/settings.hpp"
