@@ -160,7 +160,8 @@ class copy_attempt {
     const int threads = options_.always
                             ? threads_on(cores_)
                             : policy::staging_threads(work_.bytes(), threads_on(cores_));
-    const staging_plan plan = plan_staging(work_, untouched_, threads, cores_);
+    const staging_plan plan =
+        plan_staging(work_, untouched_, threads, cores_, copy_judge::copies_under_way());
     if (work_.way == direction::download) memory.widen_rotation();
     const ring::lease through = memory.borrow(std::min(work_.bytes(), plan.lap_bytes));
     if (!through) give_up_current_ring();

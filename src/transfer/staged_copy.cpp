@@ -192,16 +192,17 @@ class staging_job {
 
 }  // namespace
 
-staging_plan plan_staging(const copy_job& work, bool untouched, int threads, int cores) {
+staging_plan plan_staging(const copy_job& work, bool untouched, int threads, int cores,
+                          int copies) {
   staging_plan plan{.threads = std::min(threads, ample_threads),
                     .cores = cores,
                     .piece_bytes = work.bytes() <= 16 * mib ? 64 * kib : 128 * kib,
                     .copy = stream_copy};
-  const bool large = work.bytes() >= 64 * mib;
   if (work.way == direction::upload) {
     // Read back from memory, a long upload stays under 80% of the link's speed. The way through
     // the cache reaches 95%, but each thread is half as fast.
-    if (large && threads >= ample_threads && shared_cache_copy() != nullptr) {
+    const bool keeps_link_busy = work.bytes() * copies >= 64 * mib;
+    if (keeps_link_busy && threads >= ample_threads && shared_cache_copy() != nullptr) {
       plan.copy = shared_cache_copy();
       plan.threads = threads;
       plan.lap_bytes = 16 * mib;  // the first lap has to fetch the ring into the cache
@@ -209,7 +210,7 @@ staging_plan plan_staging(const copy_job& work, bool untouched, int threads, int
   } else if (untouched) {
     // A page fault leaves the page in the cache. Threads that fault side by side share a lock.
     plan.copy = cached_copy;
-    if (large) plan.piece_bytes = mib;
+    if (work.bytes() >= 64 * mib) plan.piece_bytes = mib;
   } else {
     plan.threads = std::min(threads, threads_that_drain_the_link);
   }

@@ -25,7 +25,8 @@ struct staging_plan {
   copy_function copy = nullptr;
 };
 
-staging_plan plan_staging(const copy_job& work, bool untouched, int threads, int cores);
+/// `copies` are under way, this one included.
+staging_plan plan_staging(const copy_job& work, bool untouched, int threads, int cores, int copies);
 
 /// Does the whole transfer and waits for it. The stream must have reached it already.
 CUresult staged_copy(const copy_job& work, CUstream stream, const ring::lease& through,

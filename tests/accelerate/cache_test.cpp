@@ -171,6 +171,26 @@ TEST_F(cache_once, a_kept_page_holds_none_of_its_former_neighbours_bytes) {
   EXPECT_TRUE(all_are(read(device_block(mib), mib), 0));
 }
 
+TEST_F(cache_once, a_small_block_that_came_and_went_many_times_is_still_accounted_for) {
+  for (int round = 0; round < 4; ++round) {
+    CUdeviceptr neighbour = 0;
+    CUdeviceptr block = 0;
+    ASSERT_CU(cu.cuMemAlloc(&neighbour, 256));
+    for (int turn = 0; turn < 5; ++turn) {
+      if (turn > 0) {
+        ASSERT_CU(cu.cuMemFree(block));
+      }
+      ASSERT_CU(cu.cuMemAlloc(&block, 4 * kib));
+      EXPECT_TRUE(turn > 0 || all_are(read(block, 4 * kib), 0)) << round;
+    }
+    set(block, 4 * kib, 0x5A);
+    ASSERT_CU(cu.cuMemFree(neighbour));
+    EXPECT_TRUE(all_are(read(block, 4 * kib), 0x5A)) << "it was taken for a hole";
+    ASSERT_CU(cu.cuMemFree(block));
+    EXPECT_EQ(cu.cuMemFree(block), CUDA_ERROR_INVALID_VALUE);
+  }
+}
+
 TEST_F(cache_once, kept_memory_counts_as_free_and_goes_back_when_idle) {
   std::size_t before = 0;
   std::size_t after = 0;

@@ -211,6 +211,7 @@ TEST_F(no_waiting, the_cache_steps_aside_when_its_zeroing_holds_the_program_up) 
 
 TEST_F(no_waiting, pinned_churn_holds_memory_in_proportion_to_what_is_live) {
   HEADRACE_NEEDS_FAKE_DRIVER();
+  if (rerun_with({})) return;  // the bound follows the most that the process has had live
   const auto held_bytes = [] {
     const fake::holdings now = fake::control().held();
     return now.pinned_bytes + now.registered_bytes;

@@ -66,7 +66,7 @@ TEST_F(staged, an_upload_may_go_round_a_part_of_the_ring) {
   const auto memory = std::make_shared<transfer::ring>(std::nullopt);
   memory->touch(2);
   const auto work = transfer::copy_job::upload(device, source.data(), size);
-  transfer::staging_plan plan = transfer::plan_staging(work, false, 4, 4);
+  transfer::staging_plan plan = transfer::plan_staging(work, false, 4, 4, 1);
   if (transfer::shared_cache_copy() != nullptr) plan.copy = transfer::shared_cache_copy();
   const transfer::ring::lease through = memory->borrow(4 * mib);
   ASSERT_EQ(through.size(), 4 * mib);

@@ -3,6 +3,7 @@
 
 #include "accelerate/activity.hpp"
 #include "accelerate/cache/look_freed.hpp"
+#include "accelerate/cache/shortcut.hpp"
 #include "accelerate/cache/store.hpp"
 #include "accelerate/cache/trimmer.hpp"
 #include "accelerate/cache/zeroing.hpp"
@@ -29,6 +30,15 @@ CUresult free_or_list_again(block freed) {
     locked_ledger()->add(freed, 0, steady_clock::now());
   }
   return result;
+}
+
+std::optional<block> retire_beside_neighbour(CUdeviceptr address, block_kind kind) {
+  const locked_ledger blocks;
+  const auto freed = blocks->retire_beside_neighbour(address, kind);
+  if (freed && kind == block_kind::device && freed->keepable && freed->asked.rows == 0) {
+    repeated_small_block.open(*freed);
+  }
+  return freed;
 }
 
 class free_call {
@@ -212,9 +222,13 @@ class free_call {
 CUresult free_block(CUdeviceptr address, block_kind kind) {
   if (!tracks_blocks() || address == 0) return driver_free(address, kind);
   if (!zeroing_may_be_queued.load(std::memory_order_relaxed)) {
-    if (const auto freed = locked_ledger()->retire_beside_neighbour(address, kind)) {
-      return free_or_list_again(*freed);
+    if (kind == block_kind::device && repeated_small_block.note_freed(address)) {
+      const CUresult result = driver_free(address, kind);
+      if (result != CUDA_SUCCESS) locked_ledger()->spoil_page_of(address);
+      return result;
     }
+    if (const auto freed = retire_beside_neighbour(address, kind))
+      return free_or_list_again(*freed);
   }
   auto plan = locked_ledger()->plan_free(address, kind, steady_clock::now());
   return plan ? free_call(std::move(*plan)).make()

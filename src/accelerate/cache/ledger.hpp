@@ -81,6 +81,11 @@ class ledger {
   /// Ends the life of a page's last block, whose zeroing and that of the `holes` is still to come.
   void park(const block& freed, const std::vector<block>& holes, time_point now);
 
+  /// For a small block that is live, though not listed.
+  void spoil_page_of(CUdeviceptr address) {
+    pages_[block{.address = address}.page()].spoiled = true;
+  }
+
   /// For a block that is freed in a way that we cannot follow.
   void forget(CUdeviceptr address);
 

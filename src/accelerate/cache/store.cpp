@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "accelerate/cache/block_cache.hpp"
+#include "accelerate/cache/shortcut.hpp"
 #include "accelerate/pinning/fast_pins.hpp"
 #include "accelerate/settings.hpp"
 #include "driver/pointer.hpp"
@@ -41,6 +42,8 @@ locked_ledger::locked_ledger() {
   assert(ledger_holder != std::this_thread::get_id());
   ledger_mutex.lock();
   ledger_holder.store(std::this_thread::get_id(), std::memory_order_relaxed);
+  // The node that its last life left is still spare, so this cannot run out of memory.
+  if (const auto live = repeated_small_block.close()) (*this)->add_beside_neighbour(*live);
 }
 
 locked_ledger::~locked_ledger() {
