@@ -57,3 +57,13 @@ function(headrace_add_folders_under parent)
     add_subdirectory(${folder})
   endforeach()
 endfunction()
+
+# headrace_unwatched(<file>...)
+#
+# ThreadSanitizer calls `dlsym` and `__cxa_atexit` as it starts, and a preloaded library stands in
+# for both. The code that this reaches cannot be watched.
+function(headrace_unwatched)
+  if(HEADRACE_SANITIZE STREQUAL thread)
+    set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread)
+  endif()
+endfunction()

@@ -1,1 +1,2 @@
 headrace_layer(interpose USES os text driver)
+headrace_unwatched(dlsym.cpp registry.cpp sanitizers.cpp)

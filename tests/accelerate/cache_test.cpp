@@ -23,11 +23,6 @@ TEST_P(cache, pinned_memory_is_reused_and_zero) {
   const std::size_t bytes = std::max(size, 2 * mib);  // the gate holds a page of small blocks
   void* kept = kept_pinned_block(bytes);
   ASSERT_TRUE(driver_holds(kept));
-  void* other_flags = nullptr;
-  ASSERT_CU(cu.cuMemHostAlloc(&other_flags, bytes, CU_MEMHOSTALLOC_PORTABLE));
-  EXPECT_NE(other_flags, kept);
-  EXPECT_TRUE(all_are(other_flags, bytes, 0));
-  ASSERT_CU(cu.cuMemFreeHost(other_flags));
   const std::uint64_t before = done().pinned_reuses;
   void* again = nullptr;
   ASSERT_CU(cu.cuMemHostAlloc(&again, bytes, 0));
@@ -35,6 +30,12 @@ TEST_P(cache, pinned_memory_is_reused_and_zero) {
   EXPECT_EQ(done().pinned_reuses, before + 1);
   EXPECT_TRUE(all_are(again, bytes, 0));
   ASSERT_CU(cu.cuMemFreeHost(again));
+
+  void* other_flags = nullptr;
+  ASSERT_CU(cu.cuMemHostAlloc(&other_flags, bytes, CU_MEMHOSTALLOC_PORTABLE));
+  EXPECT_EQ(done().pinned_reuses, before + 1);
+  EXPECT_TRUE(all_are(other_flags, bytes, 0));
+  ASSERT_CU(cu.cuMemFreeHost(other_flags));
 }
 
 TEST_P(cache, a_kept_block_looks_freed) {
