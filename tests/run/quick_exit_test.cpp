@@ -77,7 +77,7 @@ TEST_F(quick_exit, hands_over_only_the_device_files_and_needs_no_command) {
     const os::file_descriptor script(
         open((scratch.path() / "headrace-exit").c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0700));
     os::write_all(script.get(), "#!/bin/sh\n(/bin/ls -l /proc/$$/fd /proc/$$/cwd >" + listing +
-                                    ".new; /bin/mv " + listing + ".new " + listing + ") & wait\n");
+                                    ".new; /bin/mv " + listing + ".new " + listing + "); exit\n");
   }
   const auto result = run_command(
       {"sh", "-c", "$0 start 8>$1 | cat", test_program("run_steps"), scratch.path() / "lock"},
