@@ -61,13 +61,23 @@ def ask(headrace: Path, words: list[str], command: list[str]) -> dict[str, Any]:
     return answer
 
 
-def measure(headrace: Path, line: str, runs: int) -> Outcome:
+def split_checks(line: str) -> tuple[list[str], list[str]]:
     command = shlex.split(line)
     checks: list[str] = []
     while command[0] == "--check" and len(command) > 2:
         checks, command = checks + command[:2], command[2:]
+    return checks, command
+
+
+def handling_share(report: dict[str, Any]) -> float:
+    totals: dict[str, float] = report["totals"]
+    return sum(totals[part] for part in HANDLING) / totals["wall_seconds"]
+
+
+def measure(headrace: Path, line: str, runs: int) -> Outcome:
+    checks, command = split_checks(line)
     report = ask(headrace, ["explain"], command)
-    totals, flags = report["totals"], report["run"]["flags"]
+    flags = report["run"]["flags"]
     options = [*flags, *checks, "--runs", str(runs), "--phase-runs", "0"]
     compared = ask(headrace, ["compare", *options], command)
     for check in compared["checks"]:
@@ -75,7 +85,7 @@ def measure(headrace: Path, line: str, runs: int) -> Outcome:
             print(f"programs: {command[0]}: {check['subject']}: {check['detail']}", file=sys.stderr)
     return Outcome(
         name=Path(command[0]).name,
-        handling_share=sum(totals[part] for part in HANDLING) / totals["wall_seconds"],
+        handling_share=handling_share(report),
         flags=flags,
         predicted_seconds=report["run"]["seconds_saved"],
         samples=Samples(*(compared[side]["wall_seconds"]["samples"] for side in ("plain", "run"))),

@@ -5,6 +5,7 @@
 #include <array>
 #include <atomic>
 
+#include "accelerate/standby/early_finish.hpp"
 #include "os/loader.hpp"
 
 namespace headrace::accelerate {
@@ -54,6 +55,8 @@ void renew_exit_handlers(start_step step) {
 }
 
 int register_exit_handler(void (*function)(void*), void* argument, void* library) noexcept {
+  if (is_left_out_at_exit(library != nullptr ? library : reinterpret_cast<void*>(function)))
+    return 0;
   if (!any_thread_notes || step_of_this_thread == start_step::none ||
       noted_count == noted_handlers.size()) {
     return register_with_c_library(function, argument, library);

@@ -132,6 +132,8 @@ struct start_settings {
   double connections_seconds = 0;
   double exit_seconds = 0;        ///< what fewer connections gain at exit, which is in no finding
   double quick_exit_seconds = 0;  ///< what quick exit gains there
+  /// What `--standby` gains beyond all these, once a process is waiting; 0 if none could wait.
+  double standby_seconds = 0;
 
   policy::habits habits;    ///< what `run --auto` would have noted
   std::string program_key;  ///< and under what
@@ -170,6 +172,11 @@ struct result {
   double seconds_saved_by_run = 0;  ///< in all: also on work that is no fault, and at exit
   calls_taken_over taken_over;
   start_settings start;
+
+  /// In all, with `--standby`; 0 if that would add nothing.
+  [[nodiscard]] double seconds_saved_by_standby() const {
+    return start.standby_seconds > 0 ? seconds_saved_by_run + start.standby_seconds : 0;
+  }
 };
 
 }  // namespace headrace::analysis

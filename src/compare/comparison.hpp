@@ -47,6 +47,7 @@ struct comparison {
   side accelerated;
   std::vector<check> checks;
   std::vector<std::string> warnings;
+  bool on_standby = false;  ///< the program was not our child, so only its wall time is known
 
   [[nodiscard]] speedup gain() const;
 

@@ -53,6 +53,8 @@ ordered_json as_json(const comparison& compared, const std::vector<std::string>&
       {"run", side_as_json(compared.accelerated)},
       {"verdict", changes[static_cast<int>(change)]},
       {"speedup", {{"median", ratio.median}, {"min", ratio.least}, {"max", ratio.most}}}};
+  if (compared.on_standby)
+    result["run"]["cpu_seconds"] = result["run"]["peak_host_bytes"] = nullptr;
   const auto wall = [&](const char* name) -> double {
     return result[name]["wall_seconds"]["median"];
   };

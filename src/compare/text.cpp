@@ -25,6 +25,7 @@ std::vector<std::vector<std::string>> figures_table(const comparison& compared) 
   };
   add("Wall time", &side::timed, &process_result::wall_seconds, time);
   add("  spread", &side::timed, &process_result::wall_seconds, range);
+  if (compared.on_standby) return rows;
   add("CPU time", &side::timed, &process_result::cpu_seconds, time);
   add("Peak host memory", &side::timed, &process_result::peak_host_bytes, size);
   if (compared.plain.phases.empty()) return rows;

@@ -6,6 +6,7 @@
 
 #include "compare/replayed_input.hpp"
 #include "compare/snapshot.hpp"
+#include "compare/standby_side.hpp"
 #include "control/shared_counters.hpp"
 #include "driver/device_files.hpp"
 #include "launch/command_error.hpp"
@@ -49,15 +50,20 @@ class trial {
     run_in_the_open();
     const control::shared_counters first_done;
     run_quietly(variant::accelerated, &first_done);
+    if (chosen.standby) standby_.emplace(plan_.settings);
     in_turns(plan_.runs,
              [this](variant which) { side_of(which).timed.push_back(run_compared(which)); });
-    in_turns(plan_.phase_runs, [this](variant which) { run_instrumented(which); });
+    in_turns(phase_runs_, [this](variant which) { run_instrumented(which); });
     judge_outputs();
     for (const int rounds : extra_batches) {
       if (result_.needs_more_runs()) run_extra(rounds);
     }
 
     result_.warnings = launch::warning_lines(*first_done, chosen);
+    result_.on_standby = standby_.has_value();
+    if (standby_ && first_done->processes > 0 && !standby_->has_waited()) {
+      result_.warnings.emplace_back("no run was started ahead; headrace run --standby says why.");
+    }
     if (first_done->processes == 0) result_.plain.phases = result_.accelerated.phases = {};
     return std::move(result_);
   }
@@ -93,6 +99,11 @@ class trial {
     finished_run run;
     os::process_options process{
         plan_.program, {}, input_.rewound(), run.output.get(), run.errors.get()};
+    if (which == variant::accelerated && standby_) {
+      standby_->wrap(process);
+      run.ended = unless_stopped(os::run_process(process));
+      return run;
+    }
     if (which == variant::accelerated) {
       plan_.settings.accelerate(process);
     } else if (counted != nullptr) {
@@ -117,6 +128,13 @@ class trial {
   }
 
   os::process_result run_compared(variant which) {
+    if (standby_ && which == variant::plain) standby_->stop();
+    if (standby_ && which == variant::accelerated) {
+      standby_->make_ready([this] {
+        ++runs_planned_;
+        run_quietly(variant::accelerated, nullptr);
+      });
+    }
     const std::vector<watched_file> watched(plan_.checked_files.begin(), plan_.checked_files.end());
     const control::shared_counters done;  // counting is part of what `run` costs
     const finished_run run = run_quietly(which, which == variant::accelerated ? &done : nullptr);
@@ -173,7 +191,10 @@ class trial {
   replayed_input input_;
   snapshot_store store_;
   int runs_done_ = 1;
-  int runs_planned_ = 2 * (1 + plan_.runs + plan_.phase_runs);
+  std::optional<standby_side> standby_;
+  // A whole command keeps its counters to itself.
+  int phase_runs_ = plan_.settings.resolve().standby ? 0 : plan_.phase_runs;
+  int runs_planned_ = 2 * (1 + plan_.runs + phase_runs_);
   side_outputs outputs_[2];
   comparison result_;
 };

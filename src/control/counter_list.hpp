@@ -22,6 +22,8 @@
   X(longest_init_nanoseconds, nullptr, nanoseconds) /* these three only with `--auto` */ \
   X(last_start_at, nullptr, nanoseconds) /* when a process could start the driver; steady clock */ \
   X(unused_devices, nullptr, plain) \
+  X(standby_inode, nullptr, plain) /* of the started executable, if it made a primary context */ \
+  X(standby_obstacle, nullptr, plain) /* to starting that executable ahead */ \
   X(prefetches, "prefetches", plain) \
   X(prefetch_bytes, "prefetch_bytes", plain) \
   X(thread_cpu_nanoseconds, "thread_cpu_seconds", nanoseconds) /* used by threads of ours */ \

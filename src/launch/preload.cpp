@@ -1,6 +1,7 @@
 #include "launch/preload.hpp"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -64,6 +65,20 @@ void preload(os::process_options& process, std::string_view library) {
     process.environment["ASAN_OPTIONS"] = sanitizer;
   }
   process.environment["LD_PRELOAD"] = kept.empty() ? std::nullopt : std::optional(kept);
+}
+
+void preload_for_waiting(os::process_options& process) {
+  const std::filesystem::path path = find_library("libheadrace_standby.so");
+  // The loader would pass over it, and the program would run.
+  if (access(path.c_str(), R_OK) != 0) {
+    throw command_error(exit_failure, fmt::format("{} cannot be read", path.string()));
+  }
+  const bool quotable = path.string().find_first_of(preload_separators) == std::string::npos;
+  std::string list = inherited(process, "LD_PRELOAD");
+  // Before glibc 2.34, this too asks to start first. The last library to ask wins.
+  append_to(list, "libpthread.so.0");
+  append_to(list, quotable ? path.string() : path.filename().string());
+  process.environment["LD_PRELOAD"] = list;
 }
 
 }  // namespace headrace::launch

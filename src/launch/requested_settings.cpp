@@ -37,16 +37,22 @@ settings requested_settings::resolve() const {
       (given_.contains("HEADRACE_WARM_PROGRAM") || given_.contains("HEADRACE_WARM_DEVICE"))) {
     throw command_error(exit_usage, "--warm-program and --warm-device need --warm-start");
   }
+  if (!chosen.standby && given_.contains("HEADRACE_STANDBY_IDLE") &&
+      std::getenv("HEADRACE_STANDBY_IDLE") == nullptr) {
+    throw command_error(exit_usage, "--standby-idle needs --standby");
+  }
+  chosen.automatic |= chosen.standby;
   return chosen;
 }
 
 void requested_settings::accelerate(os::process_options& process) const {
-  static_cast<void>(resolve());
+  const bool implies_auto = resolve().standby;
   for (const setting& each : policy::all_settings()) {
     const auto flag = given_.find(each.variable);
     if (flag == given_.end() || each.for_command) continue;
     process.environment[each.variable] = flag->second;
   }
+  if (implies_auto) process.environment["HEADRACE_AUTO"] = "1";
   preload(process, run_library);
 }
 

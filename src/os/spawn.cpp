@@ -13,20 +13,6 @@
 namespace headrace::os {
 namespace {
 
-std::vector<std::string> changed_environment(const process_options& options) {
-  std::vector<std::string> entries;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string_view text = *entry;
-    if (!options.environment.contains(std::string(text.substr(0, text.find('='))))) {
-      entries.emplace_back(text);
-    }
-  }
-  for (const auto& [name, value] : options.environment) {
-    if (value) entries.push_back(name + "=" + *value);
-  }
-  return entries;
-}
-
 std::vector<char*> pointers_to(const std::vector<std::string>& strings) {
   std::vector<char*> pointers;
   pointers.reserve(strings.size() + 1);
@@ -65,6 +51,20 @@ int become_program(void* argument) {
 }
 
 }  // namespace
+
+std::vector<std::string> changed_environment(const process_options& options) {
+  std::vector<std::string> entries;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    if (!options.environment.contains(std::string(text.substr(0, text.find('='))))) {
+      entries.emplace_back(text);
+    }
+  }
+  for (const auto& [name, value] : options.environment) {
+    if (value) entries.push_back(name + "=" + *value);
+  }
+  return entries;
+}
 
 held_signals::held_signals(std::initializer_list<int> except) {
   sigfillset(&held_);

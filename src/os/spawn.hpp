@@ -30,6 +30,9 @@ class held_signals {
   struct sigaction child_action_{};
 };
 
+/// Ours with the changes, as "NAME=value".
+std::vector<std::string> changed_environment(const process_options& options);
+
 /// The child is killed if we are.
 pid_t spawn(const process_options& options, const held_signals& signals);
 

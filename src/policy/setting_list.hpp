@@ -40,5 +40,11 @@
   X(bool, hold_driver, "hold-driver", "HEADRACE_HOLD_DRIVER", \
     "Keep the driver started in a second process: for scripts that start many short " \
     "programs, and programs that load slowly", \
-    .for_command = true)
+    .for_command = true) \
+  X(bool, standby, "standby", "HEADRACE_STANDBY", \
+    "Start this program's next run ahead, to wait with its context made; implies --auto", \
+    .for_command = true) \
+  X(int, standby_idle, "standby-idle", "HEADRACE_STANDBY_IDLE", \
+    "The seconds after which an unused process leaves standby (default: 300)", \
+    .least = 1, .most = 1'000'000, .for_command = true)
 // clang-format on

@@ -115,6 +115,7 @@ json job_json(const analysis::job& reported, std::span<const std::string> comman
             {"seconds_saved", result.seconds_saved_by_run},
             {"seconds_saved_at_exit", result.start.seconds_saved_at_exit()},
             {"seconds_saved_by_quick_exit", result.start.quick_exit_seconds},
+            {"seconds_saved_by_standby", result.seconds_saved_by_standby()},
             {"command", or_null(run_command(reported, command))}}},
           {"calls", array_of(result.calls, call_json)},
           {"processes", array_of(reported.processes, process_json)},

@@ -167,6 +167,16 @@ std::string outlook(const analysis::job& reported) {
                        format_seconds(by_change), run_gains ? " more than headrace run" : "");
   }
   if (!result.run_applies) return said + "headrace run cannot help here: it needs CUDA 12.";
+  // A context that waits takes GPU memory, so it has to be worth a good part of the run.
+  constexpr double least_standby_share = 0.1;
+  if (const double whole = result.totals.with_exit_seconds();
+      result.start.standby_seconds > least_standby_share * whole) {
+    const double gain = result.seconds_saved_by_standby();
+    said += fmt::format(
+        "If you run it again and again, headrace run --standby can gain about {} "
+        "({}) each time. ",
+        format_seconds(gain), share_of(gain, whole));
+  }
   if (!run_gains) return said + "headrace run is not expected to gain much; to check:";
   if (const policy::advice& flags = result.advised;
       flags.warm_start || flags.connections > 0 || flags.hold_driver) {

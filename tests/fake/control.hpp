@@ -11,6 +11,7 @@
 //   FAKE_CUDA_DELAY=cuInit:100000                             name:microseconds, as for `delay`
 //   FAKE_CUDA_LATENESS=200          microseconds, as for `set_lateness`
 //   FAKE_CUDA_GOODBYE=1             prints "driver ends" from an exit handler
+//   FAKE_CUDA_UNLOADING=1           prints "driver is unloaded" from a destructor
 //   FAKE_CUDA_EXCLUSIVE=1           reports an exclusive compute mode
 //   FAKE_CUDA_DEVICE_FILES=DIR/dev  cuInit opens stand-ins for the device files there
 //   FAKE_CUDA_CALLS=FILE            appends a line "name count" per function at exit

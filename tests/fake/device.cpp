@@ -69,6 +69,10 @@ void initialize(unsigned flags) {
   if (std::getenv("FAKE_CUDA_GOODBYE") != nullptr) std::atexit([] { std::puts("driver ends"); });
 }
 
+[[gnu::destructor]] void say_when_unloaded() {
+  if (std::getenv("FAKE_CUDA_UNLOADING") != nullptr) std::puts("driver is unloaded");
+}
+
 int attribute_of(const device& gpu, CUdevice_attribute which) {
   switch (which) {
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR:

@@ -10,6 +10,8 @@
 #include <utility>
 
 #include "accelerate/counting.hpp"
+#include "accelerate/settings.hpp"
+#include "accelerate/standby/early_finish.hpp"
 #include "control/habit_store.hpp"
 #include "driver/api.hpp"
 #include "os/environment.hpp"
@@ -134,7 +136,10 @@ void apply_habits(policy::settings& chosen) noexcept {
   pthread_atfork([] { this_run->has_forked = true; }, nullptr, nullptr);
 }
 
-bool warm_start_is_automatic() { return this_run != nullptr && this_run->applied.warm_start; }
+bool warm_start_is_automatic() {
+  if (was_started_ahead() && !current_settings().warm_start) return true;
+  return this_run != nullptr && this_run->applied.warm_start;
+}
 
 noted_init::noted_init() noexcept {
   pid_t none = 0;

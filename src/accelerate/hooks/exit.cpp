@@ -10,6 +10,7 @@
 #include "accelerate/auto/habits.hpp"
 #include "accelerate/exit_order.hpp"
 #include "accelerate/quick_exit/quick_exit.hpp"
+#include "accelerate/standby/early_finish.hpp"
 #include "control/last_call.hpp"
 #include "os/loader.hpp"
 
@@ -42,10 +43,15 @@ int status_after_last_call(int status) {
 // Registered before `main`, so it runs after the program's handlers and all destructors.
 void after_exit_handlers(int status, void* /*unused*/) {
   remember_this_run();
-  if (!control::owes_last_call() && !quick_exit_is_due()) return;
+  const bool early = early_finish_is_due();
+  if (!control::owes_last_call() && !quick_exit_is_due() && !early) return;
   // The program's output comes first. In glibc this is the very flush that `exit` does next: it
   // closes nothing, and unlike `fflush` does not wait for a thread that is reading.
   fcloseall();
+  if (early) {
+    finish_early(status);
+    next_exit.get()(status);
+  }
   exit_quickly();
   if (const int changed = status_after_last_call(status); changed != status) {
     next_exit.get()(changed);
@@ -56,6 +62,7 @@ void after_exit_handlers(int status, void* /*unused*/) {
   // Now, because signal handlers and the children of `vfork` cannot use the loader.
   next_exit.get();
   next_abort.get();
+  reports_to_standby();  // before the program can fork, or change its environment
   on_exit(after_exit_handlers, nullptr);
   if (!control::prepare_last_call()) return;
   at_quick_exit([] { control::make_last_call(std::nullopt); });

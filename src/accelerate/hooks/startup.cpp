@@ -12,6 +12,8 @@
 #include "accelerate/pinning/fast_pins.hpp"
 #include "accelerate/quick_exit/quick_exit.hpp"
 #include "accelerate/settings.hpp"
+#include "accelerate/standby/early_finish.hpp"
+#include "accelerate/standby/fitness.hpp"
 #include "accelerate/warm_start/warm_start.hpp"
 #include "driver/scopes.hpp"
 #include "interpose/hook.hpp"
@@ -28,7 +30,7 @@ namespace {
   if (const int connections = current_settings().connections; connections > 0) {
     setenv("CUDA_DEVICE_MAX_CONNECTIONS", std::to_string(connections).c_str(), 1);
   }
-  if (current_settings().warm_start) begin_warm_start();
+  begin_warm_start();
 }
 
 constexpr auto on_init = [](const auto& real, unsigned flags) {
@@ -59,8 +61,10 @@ void context_coming(CUdevice device) noexcept try {
 void context_made(CUcontext context, CUdevice device, bool primary) noexcept try {
   if (os::is_forked_child()) return;
   hand_over_warm_start(device, primary);
+  release_waiting_context();
   if (!add_context(context, device, primary)) return;
   note_context_for_exit(context);
+  if (primary) note_fitness_for_standby(context, device);
   finish_before_exit();
   // This would otherwise slow the first copy, which may be short.
   if (!current_settings().no_staged_copies) os::page_in_own_code();

@@ -10,6 +10,7 @@
 #include "accelerate/contexts.hpp"
 #include "accelerate/counting.hpp"
 #include "accelerate/settings.hpp"
+#include "accelerate/standby/early_finish.hpp"
 #include "driver/captures.hpp"
 #include "driver/device_files.hpp"
 #include "driver/event.hpp"
@@ -136,6 +137,7 @@ void begin_exit() {
     count_passed(technique::quick_exit, *verdict);
   } else {
     due = has_judged.get() == judged;
+    if (due) keep_contexts_through_exit();
   }
 }
 

@@ -13,6 +13,7 @@
 #include "accelerate/counting.hpp"
 #include "accelerate/exit_order.hpp"
 #include "accelerate/settings.hpp"
+#include "accelerate/standby/early_finish.hpp"
 #include "accelerate/warm_start/cuda_program.hpp"
 #include "driver/api.hpp"
 #include "os/environment.hpp"
@@ -110,6 +111,12 @@ void check_variable(const std::string& name, const variables& now) {
 
 void begin_warm_start() {
   const settings& chosen = current_settings();
+  // A process that was started ahead has its context already, and needs only the checks.
+  if (was_started_ahead()) {
+    os::watch_forks();
+    variables_when_warmed = new variables(cuda_variables());
+    return count(totals().warm_starts, chosen.warm_start ? 1 : 0);
+  }
   if (!chosen.warm_start ||
       !(chosen.warm_program.empty() ? executable_uses_cuda() : is_program(chosen.warm_program))) {
     return;

@@ -39,6 +39,9 @@ void predict_exit(const analysis_input& given, result& out) {
     if (gain >= floor_seconds) out.start.quick_exit_seconds = gain;
     // Fewer connections shorten the same teardown.
     out.start.exit_seconds *= 1 - out.start.quick_exit_seconds / seconds;
+    if (out.start.warm_start) {
+      out.start.standby_seconds += seconds - out.start.seconds_saved_at_exit();
+    }
   }
   out.seconds_saved_by_run += out.start.seconds_saved_at_exit();
 }

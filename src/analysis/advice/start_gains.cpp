@@ -104,6 +104,9 @@ double predict_start_gains(const watched_start& watched, finding& found, start_s
   predict_connections(watched, found, start);
   const double by_warming = predict_warm_start(watched, found, start);
   predict_holding(watched, found, start);
+  if (start.warm_start && watched.given.replay.applies() && !watched.times.in_background) {
+    start.standby_seconds = watched.times.init + watched.times.context - start.seconds_saved();
+  }
   found.seconds_saved_by_run = start.seconds_saved();
   found.seconds_saved = std::max(start.seconds_saved(), start.connections_seconds + by_warming);
   return by_warming;

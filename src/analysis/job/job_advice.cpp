@@ -43,6 +43,9 @@ start_settings common_start(const std::vector<process>& processes) {
     common.exit_seconds += kept * own.exit_seconds;
   }
   common.hold_driver_seconds = saved_by_holding(processes);
+  // Only the process that the command itself starts can wait.
+  if (processes.size() == 1)
+    common.standby_seconds = processes.front().result.start.standby_seconds;
   return common;
 }
 

@@ -11,6 +11,7 @@
 #include "launch/outcome.hpp"
 #include "launch/process/stand_in.hpp"
 #include "launch/process/watcher.hpp"
+#include "launch/standby/standby_run.hpp"
 #include "launch/summary.hpp"
 #include "os/spawn.hpp"
 #include "text/notice.hpp"
@@ -46,27 +47,36 @@ int do_run(const run_arguments& asked) {
   done.attach(process);
 
   const launch::command_habits habits(asked.program, chosen);
+  std::optional<launch::standby_run> standby;
+  if (chosen.standby) standby.emplace(process, chosen);
   const auto print_summary = [&] {
     habits.remember(*done);
     for (const std::string& line : launch::warning_lines(*done, chosen)) text::notice(line);
     if (asked.quiet) return;
+    if (standby) std::ranges::for_each(standby->summary_lines(), text::notice);
     for (const std::string& line : launch::summary_lines(*done, chosen)) text::notice(line);
   };
   const auto as_json = [&](const os::process_result& ended) {
-    return launch::summary_as_json(asked.program, ended, *done,
-                                   launch::warning_lines(*done, chosen));
+    nlohmann::ordered_json summary =
+        launch::summary_as_json(asked.program, ended, *done, launch::warning_lines(*done, chosen));
+    if (standby) summary["standby"] = standby->as_json();
+    return summary;
   };
   const auto json_text = [&](const os::process_result& ended) {
     return json_output::text_of(as_json(ended));
   };
-  launch::become_watched_program(process, {.hold_driver = chosen.hold_driver,
-                                           .print_summary = print_summary,
-                                           .json_path = asked.json.path(),
-                                           .json_text = json_text,
-                                           .json_rules = {output_file::check, output_file::write}});
+  if (!standby) {
+    launch::become_watched_program(process,
+                                   {.hold_driver = chosen.hold_driver,
+                                    .print_summary = print_summary,
+                                    .json_path = asked.json.path(),
+                                    .json_text = json_text,
+                                    .json_rules = {output_file::check, output_file::write}});
+  }
 
   const os::process_result ended =
-      launch::stand_in_for(process, {asked.json.path()}, chosen.hold_driver);
+      standby ? standby->execute({asked.json.path()}, *done)
+              : launch::stand_in_for(process, {asked.json.path()}, chosen.hold_driver);
   print_summary();
   try {
     asked.json.write(as_json(ended));

@@ -2,11 +2,14 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <poll.h>
 #include <sched.h>
 #include <sys/resource.h>
+#include <sys/signalfd.h>
 #include <sys/wait.h>
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <optional>
 
@@ -14,7 +17,7 @@
 #include "launch/process/helper.hpp"
 #include "launch/process/proc.hpp"
 #include "launch/process/witness.hpp"
-#include "os/spawn.hpp"
+#include "os/files.hpp"
 
 namespace headrace::launch {
 namespace {
@@ -61,37 +64,51 @@ class scheduling {
 
 class stand_in {
  public:
-  explicit stand_in(const os::process_options& process) : program_(os::spawn(process, signals_)) {
+  stand_in(const os::process_options& process, program_link& link)
+      : link_(link), program_(link.start(process, signals_)) {
     witness_.watch(program_);
   }
 
   /// Returns the program's wait status.
   int wait(borrowed_errors& errors) {
+    link_.meanwhile();
+    if (link_.descriptor() >= 0) {
+      arrivals_ = os::above_standard_streams(
+          os::file_descriptor(signalfd(-1, &signals_.set(), SFD_CLOEXEC)));
+    }
     while (true) {
-      pass_signals_on(look_interval);
-      int status = 0;
-      if (waitpid(program_, &status, WNOHANG | WUNTRACED) != program_) {
+      pass_signals_on(await_link());
+      const std::optional<int> status = link_.news(program_);
+      if (!status) {
         scheduling_.pass_changes_to(program_);
         errors.follow(program_);
-      } else if (WIFSTOPPED(status)) {
-        witness_.stop_like_program(WSTOPSIG(status));
+      } else if (WIFSTOPPED(*status)) {
+        witness_.stop_like_program(WSTOPSIG(*status));
       } else {
         has_ended_ = true;
         pass_signals_on({});
-        return status;
+        return *status;
       }
     }
   }
 
  private:
+  // Returns how long is left to wait for a signal.
+  [[nodiscard]] std::chrono::nanoseconds await_link() const {
+    if (link_.descriptor() < 0) return look_interval;
+    std::array watched{pollfd{link_.descriptor(), POLLIN, 0}, pollfd{arrivals_.get(), POLLIN, 0}};
+    poll(watched.data(), watched.size(), static_cast<int>(look_interval.count()));
+    return {};
+  }
+
   void pass_signals_on(std::chrono::nanoseconds patience) {
     siginfo_t info{};
     for (timespec timeout{0, patience.count()}; sigtimedwait(&signals_.set(), &info, &timeout) > 0;
          timeout = {}) {
       const bool from_kernel = info.si_code > 0;
-      if (info.si_signo == SIGCHLD && from_kernel) continue;
+      if ((info.si_signo == SIGCHLD && from_kernel) || link_.takes(info)) continue;
       const pid_t target = target_of(info.si_signo, from_kernel ? 0 : info.si_pid);
-      if (target <= 0) continue;
+      if (target == 0) continue;
       if (info.si_code == SI_QUEUE) {
         sigqueue(target, info.si_signo, info.si_value);
       } else {
@@ -100,11 +117,12 @@ class stand_in {
     }
   }
 
-  // Zero if the signal has arrived where it would have without us.
+  // Zero if the signal has arrived where it would have without us. Negative for a group.
   pid_t target_of(int signal, pid_t sender) {
     const bool for_group = witness_.saw(signal);
     if (sender == program_) return for_group ? 0 : getppid();
     if (has_ended_ || sender == witness_.id()) return 0;
+    if (for_group && link_.is_apart()) return -program_;
     // A program that has made a group of its own would have been this one's leader.
     const bool missed = getpgrp() == getpid() && getpgid(program_) != getpid();
     return !for_group || missed ? program_ : 0;
@@ -113,14 +131,23 @@ class stand_in {
   os::held_signals signals_;
   witness witness_;
   scheduling scheduling_;
+  program_link& link_;
   pid_t program_;
+  os::file_descriptor arrivals_;
   bool has_ended_ = false;
 };
 
 }  // namespace
 
+std::optional<int> program_link::news(pid_t program) {
+  int status = 0;
+  if (waitpid(program, &status, WNOHANG | WUNTRACED) != program) return std::nullopt;
+  return status;
+}
+
 os::process_result stand_in_for(os::process_options process,
-                                const std::vector<std::string>& later_files, bool hold_driver) {
+                                const std::vector<std::string>& later_files, bool hold_driver,
+                                program_link&& link) {
   if (std::ranges::count(later_files, "-") > 0) process.output = STDERR_FILENO;
   const auto began = std::chrono::steady_clock::now();
   std::optional<driver_holder> holder;
@@ -129,7 +156,7 @@ os::process_result stand_in_for(os::process_options process,
 
   os::process_result ended;
   {
-    stand_in parent(process);
+    stand_in parent(process, link);
     close_inherited_descriptors(kept);
     borrowed_errors errors;
     ended.set_ending(parent.wait(errors));

@@ -1,0 +1,242 @@
+"""What a program finds when a run is handed to it, and when a run is not handed over."""
+
+from __future__ import annotations
+
+import json
+import os
+import resource
+import shutil
+import signal
+import sys
+import unittest
+
+from harness import BUILD, HEADRACE, STEPS, WORK, shell
+from standby_harness import HANDED_OVER, StandbyTest, has_ended
+
+SCRIPT = """
+import ctypes, os, sys
+driver = ctypes.CDLL("libcuda.so.1")
+assert driver.cuInit(0) == 0
+assert driver.cuDevicePrimaryCtxRetain(ctypes.byref(ctypes.c_void_p()), 0) == 0
+print(sys.orig_argv, sys.executable, sys.path[0], os.getcwd(), os.environ.get("OLDPWD"))
+"""
+
+OWN_ALLOCATOR = """
+#include <dlfcn.h>
+#include <stddef.h>
+void* __libc_malloc(size_t);
+void* malloc(size_t bytes) { return __libc_malloc(bytes); }
+int main(void) {
+  void* driver = dlopen("libcuda.so.1", RTLD_NOW);
+  void* context;
+  ((int (*)(unsigned))dlsym(driver, "cuInit"))(0);
+  return ((int (*)(void**, int))dlsym(driver, "cuDevicePrimaryCtxRetain"))(&context, 0);
+}
+"""
+
+
+class HandingOver(StandbyTest):
+    def test_each_waiting_process_serves_one_run(self) -> None:
+        self.assert_afresh(self.run_app(), "no process of this program was waiting")
+        served = [self.handed_over("pid").stdout for _ in range(3)]
+        self.assertEqual(len(set(served)), 3)
+        waiting = self.leave_waiting()
+        self.assertEqual(int(self.handed_over("pid").stdout), waiting)
+
+    def test_the_program_inherits_what_it_would_from_a_fresh_start(self) -> None:
+        self.env["CUDA_DEVICE_MAX_CONNECTIONS"] = "8"  # or --auto would change the environment
+        self.leave_waiting()
+        self.env["OLDPWD"] = "/elsewhere"
+        read_end, write_end = os.pipe()
+        self.addCleanup(os.close, read_end)
+        self.addCleanup(os.close, write_end)
+
+        def prepare() -> None:
+            os.chdir("lib")
+            os.umask(0o027)
+            os.dup2(write_end, 63)
+            os.close(0)
+            signal.signal(signal.SIGHUP, signal.SIG_IGN)
+            signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGUSR2})
+
+        for arguments in ([], ["", "two words", "é"], ["x" * 100_000] * 5, ["1"] * 5000):
+            with self.subTest(count=len(arguments)):
+                command = ["../app", "late", "describe", "start", *arguments]
+                plain = self.finish(command, prepare=prepare, close_fds=False)
+                served = self.finish(self.wrapped(command), prepare=prepare, close_fds=False)
+                self.assertIn(HANDED_OVER, served.stderr)
+                self.assertIn("descriptor 63", plain.stdout)
+                self.assertEqual(served.stdout, plain.stdout)
+
+    def test_children_find_nothing_of_the_waiting(self) -> None:
+        self.leave_waiting()
+        shown = self.handed_over("shell", f"env; {self.app} say child").stdout
+        self.assertIn("\nchild\n", shown)
+        self.assertNotIn("libheadrace_standby", shown)
+
+    def test_no_constructor_runs_ahead(self) -> None:
+        log = self.dir / "log"
+        self.env["SUBJECT_LOG"] = str(log)
+        self.leave_waiting()
+        self.assertEqual(log.read_text(), "constructor\n")
+        self.leave_waiting()
+        self.assertEqual(log.read_text(), "constructor\n" * 2)
+
+    def test_the_context_is_made_ahead_and_is_the_programs_to_release(self) -> None:
+        steps = self.wrapped([STEPS, "start"])
+        self.leave_waiting(steps)
+        ended = self.finish(
+            self.wrapped([STEPS, "await-active", "start", "release", "await-inactive"])
+        )
+        self.assertEqual(ended.stdout.split(), ["active", "inactive"])
+
+    def test_the_other_techniques_work_and_are_counted(self) -> None:
+        command = [HEADRACE, "run", "--standby", "--no-self-check", "--json", "-", "--", *WORK]
+        self.leave_waiting(command)
+        ended = self.finish(command)
+        summary = json.loads(ended.stdout)
+        self.assertEqual(summary["standby"], {"handed_over": True, "reason": None})
+        self.assertGreater(summary["device_reuses"], 0)
+        self.assertIn("right", ended.stderr)
+
+    def test_the_command_ends_after_the_programs_handlers_and_before_the_teardown(self) -> None:
+        self.env |= {"FAKE_CUDA_GOODBYE": "1", "FAKE_CUDA_UNLOADING": "1"}
+        steps = ["handler", "runtime-handler", "leave-open", "file", "exit", "7"]
+        plain = self.finish([self.app, *steps])
+        self.assertEqual(plain.stdout, "context ends\ngoodbye\ndriver ends\ndriver is unloaded\n")
+        for _ in ("afresh", "handed over"):
+            (self.dir / "file").unlink()
+            ended = self.run_app(*steps)
+            self.assertEqual(ended.stdout, "context outlives its release\ngoodbye\n")
+            self.assertEqual((ended.returncode, (self.dir / "file").read_text()), (7, "unflushed"))
+            self.assertIn("did not wait for the driver's teardown", ended.stderr)
+        self.assertIn(HANDED_OVER, ended.stderr)
+
+    def test_python_scripts(self) -> None:
+        for name, first_line in (
+            ("direct", f"{sys.executable} -S"),
+            ("by_env", "/usr/bin/env python3"),
+        ):
+            (self.dir / name).write_text(f"#!{first_line}\n{SCRIPT}")
+            (self.dir / name).chmod(0o755)
+        (self.dir / "early" / "python3").symlink_to(sys.executable)
+        self.env["PATH"] = f"{self.dir}/early:{self.env['PATH']}"
+        for command in (["python3", "direct"], ["./direct"], ["./by_env"]):
+            with self.subTest(command=command):
+                self.leave_waiting(self.wrapped(command))
+                served = self.finish(self.wrapped([*command, "a", "b c"]))
+                self.assertIn(HANDED_OVER, served.stderr)
+                self.assertEqual(served.stdout, self.finish([*command, "a", "b c"]).stdout)
+
+
+class StartingAfresh(StandbyTest):
+    def test_a_rebuilt_program_or_library_never_runs_stale(self) -> None:
+        changes = {
+            "program-000001 library-000000": lambda: self.build_program(1),
+            "program-000001 library-000002": lambda: self.build_library(2),
+            "program-000001 library-000003": lambda: self.build_library(3, in_place=True),
+            "program-000001 library-000004": lambda: self.build_library(4, folder="early"),
+        }
+        for expected, change in changes.items():
+            with self.subTest(expected):
+                self.leave_waiting()
+                change()
+                ended = self.run_app("build")
+                self.assert_afresh(ended, "has changed")
+                self.assertEqual(ended.stdout.strip(), expected)
+                self.finish([HEADRACE, "standby", "--stop"])
+
+    def test_a_relative_library_path_is_looked_at_from_the_new_folder(self) -> None:
+        self.env["LD_LIBRARY_PATH"] = ":" + self.env["LD_LIBRARY_PATH"]
+        (self.dir / "other").mkdir()
+        self.build_library(5, folder="other")
+        self.leave_waiting()
+        ended = self.run_app("build", prepare=lambda: os.chdir("other"))
+        self.assert_afresh(ended, "has changed")
+        self.assertIn("library-000005", ended.stdout)
+
+    def test_an_outdated_process_leaves_by_itself(self) -> None:
+        waiting = self.leave_waiting()
+        self.build_program(1)
+        self.eventually(lambda: has_ended(waiting), "it has left")
+
+    def test_other_surroundings_are_named(self) -> None:
+        changes = {
+            "limits": lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (500, 500)),
+            "priority": lambda: os.setpriority(os.PRIO_PROCESS, 0, 19),
+        }
+        if os.getpriority(os.PRIO_PROCESS, 0) == 19:
+            del changes["priority"]
+        if len(cpus := os.sched_getaffinity(0)) > 1:
+            changes["affinity"] = lambda: os.sched_setaffinity(0, [min(cpus)])
+        if os.geteuid() == 0:
+            changes["groups"] = lambda: os.setgroups([4242])
+        for aspect, prepare in changes.items():
+            with self.subTest(aspect):
+                self.leave_waiting()
+                self.assert_afresh(self.run_app(prepare=prepare), f"{aspect} differs")
+                self.finish([HEADRACE, "standby", "--stop"])
+
+    def test_another_namespace_is_named(self) -> None:
+        if shutil.which("unshare") is None or self.finish(["unshare", "-u", "true"]).returncode:
+            self.skipTest("cannot make a namespace")
+        self.leave_waiting()
+        ended = self.finish(["unshare", "-u", *self.wrapped([self.app])])
+        self.assert_afresh(ended, "namespaces differs")
+
+    def test_another_environment_gets_a_process_of_its_own(self) -> None:
+        self.leave_waiting()
+        self.env["SETTING"] = "1"
+        self.assert_afresh(self.run_app(), "variable SETTING differs")
+        self.handed_over()
+        del self.env["SETTING"]
+        self.handed_over()
+
+    def test_a_descriptor_that_is_too_high(self) -> None:
+        self.leave_waiting()
+        ended = self.run_app(
+            "shell", "test -e /dev/fd/300", prepare=lambda: os.dup2(1, 300), close_fds=False
+        )
+        self.assert_afresh(ended, "descriptors")
+
+    def assert_never_ahead(self, command: list[str], why: str) -> None:
+        for _ in range(2):
+            ended = self.finish(self.wrapped(command))
+            self.assertEqual(ended.returncode, 0, ended.stderr)
+            self.assertRegex(ended.stderr, f"did not start the next run ahead: .*{why}")
+            self.assertEqual(self.listed() + self.listed("starting"), [])
+
+    def test_what_cannot_safely_wait_is_not_started_ahead(self) -> None:
+        self.assert_never_ahead(shell(f"{self.app}; true"), "own executable")
+        self.assert_never_ahead(shell(f"exec {self.app}"), "own executable")
+        self.assert_never_ahead([STEPS, "CUDA_VISIBLE_DEVICES=0", "start"], "sets CUDA_")
+        self.assert_never_ahead(
+            [self.compile(OWN_ALLOCATOR, "-Wl,--no-as-needed", "-ldl")], "malloc"
+        )
+
+    def test_a_library_that_must_start_first_rules_it_out(self) -> None:
+        self.env["LD_PRELOAD"] = self.compile("int unused;", "-shared", "-Wl,-z,initfirst")
+        self.assert_never_ahead([self.app], "first constructor")
+
+    def test_a_full_or_exclusive_gpu_keeps_nobody_waiting(self) -> None:
+        self.env["FAKE_CUDA_EXCLUSIVE"] = "1"
+        self.assert_never_ahead([self.app], "exclusive")
+        self.eventually(lambda: not self.ours(), "the driver is not held")
+        del self.env["FAKE_CUDA_EXCLUSIVE"]
+        self.env["FAKE_CUDA_MEMORY"] = "512M"
+        self.assert_never_ahead([self.app], "memory was too low")
+
+    def test_a_program_that_changes_its_ways_is_stopped_once(self) -> None:
+        self.leave_waiting()
+        stopped = self.handed_over("late", "fork", "start")
+        self.assertEqual(stopped.returncode, 1)
+        self.assertIn("Run it again", stopped.stderr)
+        self.assert_afresh(self.run_app("late", "fork", "start"), "not known to be safe")
+
+    def test_a_program_that_cannot_start(self) -> None:
+        self.assertEqual(self.finish(self.wrapped(["./missing"])).returncode, 127)
+        self.assertEqual(self.finish(self.wrapped([str(BUILD)])).returncode, 126)
+
+
+if __name__ == "__main__":
+    unittest.main()

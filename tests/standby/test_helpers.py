@@ -1,0 +1,130 @@
+"""The processes that stay between runs: their number, their end, and their failures."""
+
+from __future__ import annotations
+
+import json
+import os
+import signal
+import stat
+import unittest
+from pathlib import Path
+
+from harness import HEADRACE, PATIENCE
+from standby_harness import HANDED_OVER, StandbyTest, has_ended, parent_of
+
+
+class Helpers(StandbyTest):
+    def test_they_are_listed_and_stopped(self) -> None:
+        self.assertIn("No process", self.finish([HEADRACE, "standby"]).stdout)
+        waiting = self.leave_waiting()
+        table = self.finish([HEADRACE, "standby"]).stdout
+        self.assertRegex(table, rf"{waiting} +ready .* MiB +{self.app}\n")
+        self.assertRegex(table, r"holding .*\(the driver\)")
+        holder = self.listed("holding")[0]["pid"]
+        self.assertIn("Stopped 2", self.finish([HEADRACE, "standby", "--stop"]).stdout)
+        self.assertTrue(has_ended(waiting) and has_ended(holder))
+        self.assert_afresh(self.run_app(), "was stopped")
+
+    def test_stopping_them_spares_a_running_program(self) -> None:
+        self.leave_waiting()
+        command = self.start(self.wrapped([self.app, "pid", "cat"]))
+        self.read_line(command.stdout)
+        self.finish([HEADRACE, "standby", "--stop"])
+        output, errors = command.communicate("still here", timeout=PATIENCE)
+        self.assertEqual((output, command.returncode), ("still here", 0))
+        self.assertIn(HANDED_OVER, errors)
+
+    def test_they_leave_when_idle(self) -> None:
+        self.finish([HEADRACE, "run", "--standby", "--standby-idle", "1", "--", self.app])
+        self.eventually(lambda: not self.ours(), "all have left")
+        self.assert_afresh(self.run_app(), "left after 1 s idle")
+
+    def test_bad_flags_are_refused(self) -> None:
+        for flags in (["--standby-idle", "5"], ["--standby", "--standby-idle", "0"]):
+            ended = self.finish([HEADRACE, "run", *flags, "--", self.app])
+            self.assertEqual(ended.returncode, 2)
+            self.assertIn("--standby-idle", ended.stderr)
+
+    def test_they_hold_nothing_of_the_callers(self) -> None:
+        with (self.dir / "callers").open("w") as file:
+            for _ in ("afresh", "handed over"):
+                self.run_app(pass_fds=[file.fileno()], stdin=file)
+                self.eventually(self.listed, "a process waits")
+                waiting = self.listed()[0]["pid"]
+                for process in (waiting, parent_of(waiting), self.listed("holding")[0]["pid"]):
+                    held = {os.readlink(each) for each in Path(f"/proc/{process}/fd").iterdir()}
+                    self.assertEqual(
+                        [each for each in held if "callers" in each or "pipe" in each], []
+                    )
+                    self.assertEqual(os.readlink(f"/proc/{process}/cwd"), "/")
+
+    def test_their_number_is_bounded_and_the_oldest_gives_way(self) -> None:
+        for number in range(6):
+            self.build_program(number, f"app{number}")
+            self.finish(self.wrapped([f"./app{number}"]))
+            self.eventually(
+                lambda name=f"app{number}": any(name in each["program"] for each in self.listed()),
+                "it waits",
+            )
+        names = sorted(Path(each["program"]).name for each in self.listed())
+        self.assertEqual(names, ["app2", "app3", "app4", "app5"])
+
+    def test_parallel_callers(self) -> None:
+        self.leave_waiting()
+        numbers = [str(number) for number in range(60)]
+        xargs = self.start(["xargs", "-n1", "-P6", *self.wrapped([self.app, "say"])])
+        output, errors = xargs.communicate("\n".join(numbers), timeout=4 * PATIENCE)
+        self.assertEqual((xargs.returncode, sorted(output.split())), (0, sorted(numbers)))
+        self.assertIn(HANDED_OVER, errors)
+        self.assertLessEqual(len(self.listed() + self.listed("starting")), 4)
+
+    def test_a_dead_or_stuck_one_costs_one_fresh_start(self) -> None:
+        for number in (signal.SIGKILL, signal.SIGSTOP):
+            for choose in (int, parent_of):
+                with self.subTest(signal=number, which=choose.__name__):
+                    waiting = self.leave_waiting()
+                    os.kill(choose(waiting), number)
+                    ended = self.run_app("say", "once")
+                    self.assert_afresh(ended, "")
+                    self.assertEqual(ended.stdout, "once\n")
+                    self.eventually(lambda waiting=waiting: has_ended(waiting), "it has gone")
+                    self.handed_over()
+
+    def test_damaged_records_are_harmless(self) -> None:
+        self.leave_waiting()
+        for record in (self.dir / "standby").glob("*[0-9]"):
+            record.write_bytes(b"\x87\xdb\xff\xff\xff\xff")
+        self.assert_afresh(self.run_app(), "")
+        self.handed_over()
+
+    def test_the_folder_must_be_private(self) -> None:
+        self.leave_waiting()
+        folder = self.dir / "standby"
+        self.assertEqual(stat.S_IMODE(folder.stat().st_mode), 0o700)
+        folder.chmod(0o755)
+        self.assert_afresh(self.run_app(), "others have access")
+        refused = self.finish([HEADRACE, "standby"])
+        self.assertEqual(refused.returncode, 1)
+        self.assertIn("others have access", refused.stderr)
+
+    def test_compare_proves_it_and_leaves_nothing(self) -> None:
+        command = [
+            self.app,
+            "say",
+            "result",
+            "shell",
+            "echo $PPID $(cat /proc/$PPID/maps | grep -c standby.so) >>log",
+        ]
+        ended = self.finish([HEADRACE, "compare", "--standby", "-n", "3", "--json", "-", *command])
+        compared = json.loads(ended.stdout)
+        self.assertEqual((compared["results"], compared["warnings"]), ("same", []))
+        self.assertIsNone(compared["run"]["cpu_seconds"])
+        served = [
+            line for line in (self.dir / "log").read_text().splitlines() if line.split()[1] != "0"
+        ]
+        self.assertEqual(len(served), 3)
+        self.assertEqual(list(self.dir.glob("headrace-*")), [])
+
+
+if __name__ == "__main__":
+    unittest.main()
