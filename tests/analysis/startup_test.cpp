@@ -47,6 +47,15 @@ TEST_F(startup, the_exit_counts_and_is_quick_unless_much_memory_is_held) {
   EXPECT_NEAR(last.start.exit_seconds, 0.032, 1e-6);
 }
 
+TEST_F(startup, standby_gains_all_of_the_start_and_the_exit_where_a_warm_start_is_safe) {
+  start_cuda();
+  launch(1);
+  const double lost = found("startup").seconds_lost;
+  EXPECT_NEAR(last.seconds_saved_by_standby(), lost + last.totals.exit_seconds, 1e-6);
+  recorded.process->forked_before_cuda = true;
+  EXPECT_EQ(analyzed().seconds_saved_by_standby(), 0);
+}
+
 TEST_F(startup, a_context_that_was_destroyed_in_the_trace_is_not_counted_again_at_exit) {
   start_cuda();
   call("cuDevicePrimaryCtxReset", 50);

@@ -57,6 +57,7 @@ class PackageTest(unittest.TestCase):
             "LD_LIBRARY_PATH": str(self.dir / "driver"),
             "FAKE_CUDA_DELAY": "cuMemAlloc:500,cuMemFree:500",
             "XDG_CACHE_HOME": str(self.dir / "cache"),
+            "HEADRACE_STANDBY_DIR": str(self.dir / "standby"),
             "HEADRACE_CUPTI": "off",
         }
         self.launcher: list[object] = []  # put before each program that uses the driver
@@ -104,6 +105,10 @@ class PackageTest(unittest.TestCase):
         self.assertGreater(ran["device_reuses"], 90)
         self.assertEqual(self.start(headrace, "run", *subject), "right\n")
         self.start(headrace, "run", *subject, 42, status=42)
+        summary = self.start(headrace, "run", "--standby", *subject, 42, status=42)
+        self.start(headrace, "standby", "--stop")
+        self.assertIn("started afresh", summary)
+        self.assertNotIn("is missing", summary)
 
         explained = self.start(headrace, "explain", "--json", "-", "--html", "page.html", *subject)
         self.assertIn("alloc-churn", [found["id"] for found in json.loads(explained)["findings"]])

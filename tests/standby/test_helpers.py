@@ -69,6 +69,20 @@ class Helpers(StandbyTest):
         names = sorted(Path(each["program"]).name for each in self.listed())
         self.assertEqual(names, ["app2", "app3", "app4", "app5"])
 
+    def test_a_caller_waits_for_a_context_that_is_being_made(self) -> None:
+        self.env["FAKE_CUDA_DELAY"] = "context:300000"
+        self.run_app()
+        for _ in range(3):
+            self.handed_over()
+        self.eventually(self.listed, "a process waits")
+        self.assertEqual((len(self.listed()), self.listed("starting")), (1, []))
+
+    def test_a_process_whose_context_fails_leaves(self) -> None:
+        self.env["FAKE_CUDA_FAIL"] = "cuMemGetInfo:5:999"  # more often than a run asks
+        self.run_app()
+        self.eventually(lambda: not self.listed() + self.listed("starting"), "it has left")
+        self.assert_afresh(self.run_app(), "no context could be made ahead")
+
     def test_parallel_callers(self) -> None:
         self.leave_waiting()
         numbers = [str(number) for number in range(60)]

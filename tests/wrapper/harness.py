@@ -51,6 +51,7 @@ class WrapperTest(unittest.TestCase):
         self.dir = Path(scratch.name)
         self.env = {k: v for k, v in os.environ.items() if not k.startswith("HEADRACE_")}
         self.env["XDG_CACHE_HOME"] = str(self.dir / ".cache")
+        self.env["HEADRACE_STANDBY_DIR"] = str(self.dir / ".standby")
         self.env["TMPDIR"] = str(self.dir)
         self.env["LD_LIBRARY_PATH"] = str(BUILD / "fake-driver")
 

@@ -285,6 +285,12 @@ class WithJson(Replacing):
         self.assertIn("out.json: File too large", ended.stderr)
 
 
+class OnStandby(Replacing):
+    """None of these programs is started ahead; tests/standby has those that are."""
+
+    wrapper = (HEADRACE, "run", "--standby", "--standby-idle", "1", "--")
+
+
 class Recording(Replacing):
     wrapper = (HEADRACE, "record", "--force", "--")
 

@@ -66,8 +66,7 @@ std::string request_run(claimed_process& claimed, const program_image& program,
   return no_answer;
 }
 
-claim claim_at(const place& where, const place_record& wanted, const program_image& program,
-               const os::process_options& process) {
+claim claim_at(const place& where, bool ready, const present_run& run) {
   claimed_process claimed{.attendant = where.connect()};
   std::vector<os::file_descriptor> passed;
   errno = 0;
@@ -83,8 +82,9 @@ claim claim_at(const place& where, const place_record& wanted, const program_ima
   // The place may have changed hands since we read its record.
   std::size_t key = 0;
   os::receive_bytes(claimed.attendant.get(), &key, sizeof key);
-  if (key != wanted.key()) return {.why_not = "another run took the waiting process"};
-  if (std::string why_not = request_run(claimed, program, process); !why_not.empty()) {
+  if (key != run.record.key()) return {.why_not = "another run took the waiting process"};
+  if (!ready) run.before_long_wait();
+  if (std::string why_not = request_run(claimed, run.program, run.process); !why_not.empty()) {
     return {.why_not = std::move(why_not)};
   }
   return {.process = std::move(claimed)};
@@ -92,9 +92,8 @@ claim claim_at(const place& where, const place_record& wanted, const program_ima
 
 }  // namespace
 
-claim claim_waiting_process(const standby_folder& folder, const place_record& wanted,
-                            bool may_be_warm, const program_image& program,
-                            const os::process_options& process) {
+claim claim_waiting_process(const standby_folder& folder, const present_run& run) {
+  const place_record& wanted = run.record;
   claim best;
   place_record latest_gone;
   for (const place& each : folder.for_programs()) {
@@ -102,11 +101,11 @@ claim claim_waiting_process(const standby_folder& folder, const place_record& wa
     if (!record || record->program != wanted.program) continue;
     if (each.owner() == 0) {
       if (record->since > latest_gone.since) latest_gone = *record;
-    } else if (!may_be_warm && !is_outdated(record->identity, wanted.identity)) {
+    } else if (!run.may_be_warm && !is_outdated(record->identity, wanted.identity)) {
       each.dismiss();
       best.why_not = "a context made ahead is not known to be safe for this run";
     } else if (record->identity == wanted.identity) {
-      best = claim_at(each, wanted, program, process);
+      best = claim_at(each, record->ready, run);
       if (best.process || best.why_not == no_answer) return best;
     } else {
       // One that is outdated soon leaves by itself. Its teardown would slow this run's start.

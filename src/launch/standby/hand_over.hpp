@@ -2,6 +2,7 @@
 
 // The command's side of a hand-over.
 
+#include <functional>
 #include <string>
 
 #include "launch/standby/places.hpp"
@@ -22,11 +23,16 @@ struct claim {
   std::string why_not;  ///< empty if no process of this program has waited
 };
 
-/// Looks for a process that matches `wanted`, and gives it what the program is to inherit from us.
-/// Unless it `may_be_warm`, dismisses them instead. Signals must be as the program is to find
-/// them.
-claim claim_waiting_process(const standby_folder& folder, const place_record& wanted,
-                            bool may_be_warm, const program_image& program,
-                            const os::process_options& process);
+struct present_run {
+  const program_image& program;
+  const os::process_options& process;
+  place_record record;
+  bool may_be_warm = false;  ///< if not, the program's waiting processes are dismissed
+  std::function<void()> before_long_wait;  ///< for a process that is still making its context
+};
+
+/// Looks for a process that matches the run, and gives it what the program is to inherit from us.
+/// Signals must be as the program is to find them.
+claim claim_waiting_process(const standby_folder& folder, const present_run& run);
 
 }  // namespace headrace::launch

@@ -167,8 +167,9 @@ std::string standby_folder::usual_path() {
   const char* named = std::getenv(standby_folder_variable);
   if (named != nullptr && *named != '\0') return named;
   const char* session = std::getenv("XDG_RUNTIME_DIR");
-  if (session != nullptr && access(session, W_OK) == 0) return std::string(session) + "/headrace";
-  return fmt::format("{}/headrace-standby-{}", os::temporary_folder(), geteuid());
+  const bool usable = session != nullptr && access(session, W_OK) == 0;
+  return fmt::format("{}/headrace-standby-{}", usable ? session : os::temporary_folder(),
+                     geteuid());
 }
 
 std::vector<place> standby_folder::places(const std::string& stem) const {

@@ -108,7 +108,8 @@ os::process_result standby_run::execute(const std::vector<std::string>& later_fi
   claim found;
   if (program_) {
     const bool may_be_warm = make_plan() == nullptr;
-    found = claim_waiting_process(*folder_, record(), may_be_warm, *program_, process_);
+    found = claim_waiting_process(
+        *folder_, {*program_, process_, record(), may_be_warm, [&] { start_successor(); }});
     reason_ = found.why_not;
   }
   if (reason_.empty()) reason_ = "no process of this program was waiting";
@@ -142,6 +143,7 @@ void standby_run::follow_fresh_start(const control::counters& done) {
 }
 
 void standby_run::start_successor() try {
+  if (running_) return;
   os::process_options ahead{{program_->path}, process_.environment};
   preload_for_waiting(ahead);
   ahead.environment[control::standby_variable::device] = std::to_string(plan_.device);

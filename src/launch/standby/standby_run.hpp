@@ -18,7 +18,8 @@
 // own, to which the command passes its group's signals.
 //
 // The driver makes and destroys contexts one at a time. So the next process loads and calls
-// `cuInit` during the present run, but makes its context only afterwards.
+// `cuInit` during the present run, or while that waits for its own context, but makes a context
+// only afterwards.
 
 #include <chrono>
 #include <nlohmann/json_fwd.hpp>
