@@ -86,7 +86,8 @@ bool remember(const program_key& program, const policy::habits& run) noexcept tr
     std::error_code ignored;  // opening then fails again
     std::filesystem::create_directories(path.parent_path().parent_path(), ignored);
     mkdir(path.parent_path().c_str(), 0700);
-    if (!(file = open_record(path, O_CREAT))) {
+    file = open_record(path, O_CREAT);
+    if (!file) {
       unlink(path.c_str());
       return false;
     }

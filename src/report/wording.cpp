@@ -45,6 +45,7 @@ std::string subject_of(const analysis::job& reported) {
 
 std::vector<timed_part> timed_parts(const analysis::totals& totals) {
   std::vector<timed_part> parts;
+  parts.reserve(split_parts.size() + 1);
   for (const split_part& part : split_parts) {
     parts.push_back({part.key, part.label, totals.split.*part.seconds});
   }

@@ -119,7 +119,7 @@ bool has_cupti() {
 
 }  // namespace
 
-void apply_habits(policy::settings& chosen) noexcept {
+void apply_habits(policy::settings& chosen) {
   forget_parents_connections();
   const auto program = chosen.automatic ? control::key_of_this_process() : std::nullopt;
   if (!program) return;

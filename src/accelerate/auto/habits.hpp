@@ -16,7 +16,7 @@
 namespace headrace::accelerate {
 
 /// Call once, before the program runs. Adds to the settings that the user gave.
-void apply_habits(policy::settings& chosen) noexcept;
+void apply_habits(policy::settings& chosen);
 
 /// Whether the warm start is `--auto`'s choice, and not the user's.
 bool warm_start_is_automatic();
