@@ -226,6 +226,11 @@ class StartingAfresh(StandbyTest):
         self.env["FAKE_CUDA_MEMORY"] = "512M"
         self.assert_never_ahead([self.app], "memory was too low")
 
+    def test_a_profiled_program_keeps_the_drivers_whole_exit(self) -> None:
+        self.env |= {"CUDA_INJECTION64_PATH": "tool.so", "FAKE_CUDA_GOODBYE": "1"}
+        self.assert_never_ahead([self.app], "profiler")
+        self.assertEqual(self.run_app().stdout, "driver ends\n")
+
     def test_a_program_that_changes_its_ways_is_stopped_once(self) -> None:
         self.leave_waiting()
         stopped = self.handed_over("late", "fork", "start")

@@ -121,6 +121,13 @@ class Helpers(StandbyTest):
         self.assertEqual(refused.returncode, 1)
         self.assertIn("others have access", refused.stderr)
 
+    def test_explain_offers_it_where_it_is_safe(self) -> None:
+        self.env |= {"FAKE_CUDA_DELAY": "context:200000", "HEADRACE_CUPTI": "off"}
+        for steps, offered in ((["start"], True), (["late", "fork", "start"], False)):
+            ended = self.finish([HEADRACE, "explain", "--", self.app, *steps])
+            words = " ".join((ended.stdout + ended.stderr).split())
+            self.assertEqual("headrace run --standby can gain" in words, offered, words)
+
     def test_compare_proves_it_and_leaves_nothing(self) -> None:
         command = [
             self.app,

@@ -58,6 +58,8 @@ bool is_left_out_at_exit(const void* owner) noexcept {
   if (owner == last_kept || !reports_to_standby()) return false;
   const std::string_view path = os::file_holding(owner);
   if (path.substr(path.rfind('/') + 1).starts_with("libcuda.so")) {
+    // A tool such as compute-sanitizer reports when the driver shuts down.
+    if (std::getenv("CUDA_INJECTION64_PATH") != nullptr) return false;
     skip_destructors_of(owner);
     return true;
   }

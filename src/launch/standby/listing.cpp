@@ -53,7 +53,7 @@ const char* state_of(const standby_process& each) {
 
 std::string gpu_memory_of(const standby_process& each) {
   if (each.gpu_bytes) return text::format_bytes(*each.gpu_bytes);
-  if (each.record.gpu_mebibytes == 0) return "no context";
+  if (is_holder(each) || !each.record.ready) return "no context";
   return "up to " + text::format_bytes(each.record.gpu_mebibytes * mib);
 }
 

@@ -98,8 +98,8 @@ const char* standby_run::make_plan() {
   return warm_start_obstacle(known);
 }
 
-place_record standby_run::record() const {
-  return {.program = program_->real_path, .identity = identity_of(*program_, plan_)};
+void standby_run::identify_run() {
+  record_ = {.program = program_->real_path, .identity = identity_of(*program_, plan_)};
 }
 
 os::process_result standby_run::execute(const std::vector<std::string>& later_files,
@@ -108,8 +108,9 @@ os::process_result standby_run::execute(const std::vector<std::string>& later_fi
   claim found;
   if (program_) {
     const bool may_be_warm = make_plan() == nullptr;
+    identify_run();
     found = claim_waiting_process(
-        *folder_, {*program_, process_, record(), may_be_warm, [&] { start_successor(); }});
+        *folder_, {*program_, process_, record_, may_be_warm, [&] { start_successor(); }});
     reason_ = found.why_not;
   }
   if (reason_.empty()) reason_ = "no process of this program was waiting";
@@ -138,6 +139,7 @@ void standby_run::follow_fresh_start(const control::counters& done) {
   } else if (const char* unsafe = make_plan()) {
     why_no_successor_ = unsafe;
   } else {
+    identify_run();
     start_successor();
   }
 }
@@ -150,7 +152,7 @@ void standby_run::start_successor() try {
   if (plan_.connections > 0) {
     ahead.environment[driver_connections_variable] = std::to_string(plan_.connections);
   }
-  running_ = start_ahead(*folder_, {*program_, record(), std::move(ahead), idle_time()});
+  running_ = start_ahead(*folder_, {*program_, record_, std::move(ahead), idle_time()});
 } catch (const command_error& failure) {
   why_no_successor_ = failure.what();
 }

@@ -51,7 +51,7 @@ class standby_run {
  private:
   /// Why no context may be made ahead; null if `plan_` has been set.
   const char* make_plan();
-  [[nodiscard]] place_record record() const;
+  void identify_run();
   [[nodiscard]] std::chrono::seconds idle_time() const;
   void follow_fresh_start(const control::counters& done);
   void start_successor();
@@ -61,6 +61,7 @@ class standby_run {
   std::optional<standby_folder> folder_;
   std::optional<program_image> program_;
   context_plan plan_;
+  place_record record_;          // for that plan
   os::file_descriptor running_;  // keeps the successor from making its context
   bool handed_over_ = false;
   std::string reason_;  // why not
