@@ -64,8 +64,9 @@ class scheduling {
 
 class stand_in {
  public:
-  stand_in(const os::process_options& process, program_link& link)
-      : link_(link), program_(link.start(process, signals_)) {
+  stand_in(const os::process_options& process, program_link& link) : link_(link) {
+    witness_.watch(link.waiting_program());  // we may be stopped as soon as it runs
+    program_ = link.start(process, signals_);
     witness_.watch(program_);
   }
 
@@ -132,7 +133,7 @@ class stand_in {
   witness witness_;
   scheduling scheduling_;
   program_link& link_;
-  pid_t program_;
+  pid_t program_ = 0;
   os::file_descriptor arrivals_;
   bool has_ended_ = false;
 };

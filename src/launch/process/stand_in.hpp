@@ -30,6 +30,9 @@ class program_link {
   program_link(const program_link&) = delete;
   program_link& operator=(const program_link&) = delete;
 
+  /// The process that `start` will let run, if it exists already.
+  [[nodiscard]] virtual pid_t waiting_program() const { return 0; }
+
   virtual pid_t start(const os::process_options& process, const os::held_signals& signals) {
     return os::spawn(process, signals);
   }

@@ -27,6 +27,8 @@ class standby_link : public program_link {
   standby_link(std::optional<claimed_process> claimed, std::function<void(bool)> on_start)
       : claimed_(std::move(claimed)), on_start_(std::move(on_start)) {}
 
+  [[nodiscard]] pid_t waiting_program() const override { return claimed_ ? claimed_->id : 0; }
+
   pid_t start(const os::process_options& process, const os::held_signals& signals) override {
     if (claimed_ && !control::tell(claimed_->channel.get(), {control::standby_message::go})) {
       claimed_.reset();
