@@ -32,6 +32,22 @@ void compute_until(const std::stop_token& stop) {
   for (volatile word state = 1; !stop.stop_requested();) state = state * 3 + 1;
 }
 
+// Otherwise chance decides, for a whole process, whether the copying thread shares its core.
+void give_each_a_core(std::vector<std::jthread>& threads) {
+  cpu_set_t allowed;
+  require(sched_getaffinity(0, sizeof allowed, &allowed) == 0, "cannot read the affinity");
+  int core = 0;
+  for (std::jthread& each : threads) {
+    while (!CPU_ISSET(core, &allowed)) ++core;
+    cpu_set_t own;
+    CPU_ZERO(&own);
+    CPU_SET(core, &own);
+    ++core;
+    require(pthread_setaffinity_np(each.native_handle(), sizeof own, &own) == 0,
+            "cannot set the affinity");
+  }
+}
+
 }  // namespace
 
 void busy() {
@@ -42,6 +58,7 @@ void busy() {
   for (const int count : {cores - 1, cores}) {
     std::vector<std::jthread> computing(count);
     for (std::jthread& each : computing) each = std::jthread(compute_until);
+    if (count == cores) give_each_a_core(computing);
     std::this_thread::sleep_for(50ms);  // for the scheduler to spread them
     measure_copies_and_pins(std::to_string(count) + " spinning: ", host.data(), device);
   }

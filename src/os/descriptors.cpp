@@ -15,6 +15,10 @@
 #include <cstddef>
 #include <string_view>
 
+// The C library's own name for `clone`. ThreadSanitizer would take that for a fork, and start a
+// thread in the child.
+extern "C" int __clone(int (*)(void*), void*, int, void*, ...);
+
 namespace headrace::os {
 namespace {
 
@@ -86,7 +90,7 @@ bool spawn_holding(const std::vector<int>& kept, const std::string& path, const 
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &before);
   const pid_t child =
-      clone(become_holder, stack.data() + stack.size(), CLONE_VM | CLONE_VFORK | SIGCHLD, &plan);
+      __clone(become_holder, stack.data() + stack.size(), CLONE_VM | CLONE_VFORK | SIGCHLD, &plan);
   if (child > 0 && plan.failed) waitpid(child, nullptr, 0);
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
   return child > 0 && !plan.failed;

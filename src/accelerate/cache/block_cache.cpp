@@ -1,7 +1,6 @@
 #include "accelerate/cache/block_cache.hpp"
 
 #include "accelerate/activity.hpp"
-#include "accelerate/cache/shortcut.hpp"
 #include "accelerate/cache/store.hpp"
 #include "accelerate/counting.hpp"
 #include "driver/captures.hpp"
@@ -62,9 +61,6 @@ new_block::new_block(const request& asked) : asked_(asked) {
 
 void new_block::track(CUdeviceptr address, std::size_t bytes) const try {
   if (!tracks_blocks() || bytes == 0) return;
-  if (asked_.kind == block_kind::device && asked_.rows == 0 &&
-      repeated_small_block.note_made(address, bytes))
-    return;
   block allocated{asked_, address, bytes, is_plain_request(asked_), os::forks()};
   if (allocated.shares_page() && locked_ledger()->add_beside_neighbour(allocated)) return;
 

@@ -93,9 +93,10 @@ class free_call {
       taken_ = taken;
       if (taken != path::ours) return stepped_aside ? reason::lost : reason::trial;
     }
+    if (!make_room()) return reason::no_room;
     if (!is_safe_to_keep()) return reason::unsupported;
     const driver::relaxed_capture_scope relaxed;
-    if (memory_is_low(*context_, kind_) || !make_room()) return reason::no_room;
+    if (memory_is_low(*context_, kind_)) return reason::no_room;
     return start_trimmer() ? std::nullopt : std::optional(reason::unsupported);
   }
 
@@ -116,7 +117,8 @@ class free_call {
       return each.asked.kind == kind_ && each.asked.context == context_->handle();
     };
     const auto unused_since = steady_clock::now() - kept_for;
-    if (needed > limit || !locked_ledger()->oldest(own, unused_since)) return false;
+    if (needed > limit || !locked_ledger()->oldest(own, unused_since) || !is_safe_to_keep())
+      return false;
     hold_launches();
     taken_.reset();  // this free waits for the device too
     return release_oldest(own, unused_since) && has_room();

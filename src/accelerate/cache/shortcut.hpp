@@ -12,6 +12,12 @@ namespace headrace::accelerate {
 /// block's hole already, and learns whether it is live when it is next locked.
 class shortcut {
  public:
+  /// Whether a request of this size is likely to be that block, which no kept block would beat.
+  [[nodiscard]] bool expects(std::size_t bytes) const {
+    const std::uint64_t seen = state_.load(std::memory_order_relaxed);
+    return seen != 0 && (seen & live_bit) == 0 && (seen >> 1U) % (1U << size_bits) == bytes;
+  }
+
   /// Each is true if this is that block, and nothing else need be noted.
   bool note_made(CUdeviceptr address, std::size_t bytes) {
     std::uint64_t freed = state_of(address, bytes);

@@ -1,12 +1,14 @@
 // Allocating and freeing device and pinned memory.
 
 #include "accelerate/cache/look_freed.hpp"
+#include "accelerate/cache/shortcut.hpp"
 #include "accelerate/cache/trimmer.hpp"
 #include "accelerate/counting.hpp"
 #include "accelerate/pinning/fast_pins.hpp"
 #include "accelerate/prefetch/prefetch.hpp"
 #include "driver/scopes.hpp"
 #include "interpose/hook.hpp"
+#include "os/threads.hpp"
 
 namespace headrace::accelerate {
 namespace {
@@ -17,6 +19,13 @@ constexpr auto on_allocate = [](const auto& real, CUdeviceptr* address, std::siz
   const phase_timer timer(&counters::allocation_nanoseconds);
   if (address == nullptr) return real(address, bytes);
   count(totals().device_allocations);
+  if (repeated_small_block.expects(bytes) && !os::is_forked_child()) {
+    const CUresult result = retry_if_out_of_memory(real, address, bytes);
+    if (result == CUDA_SUCCESS && !repeated_small_block.note_made(*address, bytes)) {
+      new_block({driver::current_context(), block_kind::device, bytes}).track(*address, bytes);
+    }
+    return result;
+  }
   const request asked{driver::current_context(), block_kind::device, bytes};
   if (const auto reused = reuse_block(asked)) {
     *address = reused->address;

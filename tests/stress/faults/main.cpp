@@ -45,6 +45,7 @@ CUdeviceptr freed_device_block(std::size_t bytes) {
   must(cu().cuMemFree(new_device_block(bytes)));
   const CUdeviceptr block = new_device_block(bytes);
   must(cu().cuMemFree(block));
+  must(cu().cuCtxSynchronize());  // it is reused only once it has been zeroed
   return block;
 }
 
