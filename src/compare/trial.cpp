@@ -132,7 +132,8 @@ class trial {
     if (standby_ && which == variant::accelerated) {
       standby_->make_ready([this] {
         ++runs_planned_;
-        run_quietly(variant::accelerated, nullptr);
+        const control::shared_counters unread;
+        run_quietly(variant::accelerated, &unread);
       });
     }
     const std::vector<watched_file> watched(plan_.checked_files.begin(), plan_.checked_files.end());
