@@ -54,6 +54,8 @@ intervention::~intervention() {
   --own_interventions;
 }
 
+bool exits_from_intervention() { return own_interventions > 0; }
+
 // Runs before the driver's own exit handlers, which were registered earlier.
 void finish_before_exit() {
   [[maybe_unused]] static const int once = std::atexit(finish_interventions);

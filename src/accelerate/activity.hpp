@@ -51,6 +51,11 @@ void finish_before_exit();
 /// to the driver would reach.
 void finish_before_this_thread_exits();
 
+/// Whether a signal handler has called `exit` in the middle of one of this thread's interventions.
+/// Our locks and the driver's may then be held for ever, so the thread must do no more than it
+/// would without us.
+bool exits_from_intervention();
+
 /// Set well before the first `quiet_moment`. Until then, launches are spared the counting.
 inline constinit std::atomic<bool> watching_submissions{false};
 

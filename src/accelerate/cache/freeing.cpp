@@ -222,7 +222,8 @@ class free_call {
 }  // namespace
 
 CUresult free_block(CUdeviceptr address, block_kind kind) {
-  if (!tracks_blocks() || address == 0) return driver_free(address, kind);
+  if (!tracks_blocks() || address == 0 || exits_from_intervention())
+    return driver_free(address, kind);
   if (!zeroing_may_be_queued.load(std::memory_order_relaxed)) {
     if (kind == block_kind::device && repeated_small_block.note_freed(address)) {
       const CUresult result = driver_free(address, kind);

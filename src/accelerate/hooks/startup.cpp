@@ -100,6 +100,7 @@ constexpr auto on_create = [](const auto& real, CUcontext* context, auto... rest
 };
 
 constexpr auto on_destroy = [](const auto& real, CUcontext context) {
+  if (exits_from_intervention()) return real(context);
   look_before_context_ends(context);
   const trim_pause no_trim_meanwhile;
   const CUresult result = real(context);
@@ -109,6 +110,7 @@ constexpr auto on_destroy = [](const auto& real, CUcontext context) {
 
 // It destroys the context, which pops it, unless `cuCtxAttach` has added a reference.
 constexpr auto on_detach = [](const auto& real, CUcontext context) {
+  if (exits_from_intervention()) return real(context);
   look_before_context_ends(context);
   const trim_pause no_trim_meanwhile;
   const CUresult result = real(context);
@@ -123,6 +125,7 @@ constexpr auto on_destroy_green = [](const auto& real, void* green) {
 };
 
 constexpr auto on_release_or_reset = [](const auto& real, CUdevice device) {
+  if (exits_from_intervention()) return real(device);
   if (!os::is_forked_child()) look_before_context_ends(primary_context_of(device));
   const trim_pause no_trim_meanwhile;
   const CUresult result = real(device);

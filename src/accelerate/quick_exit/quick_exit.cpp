@@ -128,6 +128,7 @@ void* judge(void* /*unused*/) {
 
 void begin_exit() {
   if (process_with_context != getpid() || exit_has_begun.exchange(true)) return;
+  if (exits_from_intervention()) return count_passed(technique::quick_exit, reason::in_flight);
   watching_submissions = true;
   mark_when_judged = submission_mark();
   if (!os::start_background_thread("headrace-judge", judge, nullptr)) return;
