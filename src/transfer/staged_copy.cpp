@@ -1,11 +1,11 @@
 #include "transfer/staged_copy.hpp"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cassert>
 #include <chrono>
 #include <cstring>
-#include <vector>
 
 #include "driver/event.hpp"
 #include "os/threads.hpp"
@@ -21,6 +21,8 @@ constexpr int ample_threads = 12;
 // A download arrives in the cache that the cores share, so each copies it fast.
 constexpr int threads_that_drain_the_link = 9;
 
+constexpr std::size_t smallest_piece = 64 * kib;
+constexpr std::size_t most_slots = ring::most_parts * ring::part_bytes / smallest_piece;
 constexpr std::size_t most_in_flight = 16;
 
 // The driver sends a shorter upload through the compute queue, where it has to wait for a time
@@ -48,7 +50,6 @@ class staging_job {
         part_pieces_(ring::part_bytes / plan.piece_bytes),
         batch_pieces_(pieces_ <= slots_ ? part_pieces_
                                         : std::clamp<std::size_t>(slots_ / 4, 1, part_pieces_)),
-        copied_in_slot_(std::min(slots_, pieces_)),
         claimable_(up_ ? std::min(slots_, pieces_) : 0) {}
 
   // Gets the device going before the helpers are woken.
@@ -175,9 +176,11 @@ class staging_job {
   const std::size_t batch_pieces_;
 
   // Shared with the helpers.
-  std::vector<std::atomic<std::size_t>> copied_in_slot_;  // the last piece copied there, plus 1
-  alignas(64) std::atomic<std::size_t> claimable_;        // pieces before this may be copied
-  std::atomic<std::size_t> next_{0};                      // the first that no thread has claimed
+  // The last piece copied there, plus 1. Not on the heap: a signal handler that calls `exit` would
+  // hang if it had interrupted the allocation.
+  std::array<std::atomic<std::size_t>, most_slots> copied_in_slot_{};
+  alignas(64) std::atomic<std::size_t> claimable_;  // pieces before this may be copied
+  std::atomic<std::size_t> next_{0};                // the first that no thread has claimed
 
   // The lead's own. Every piece before `copied_`, `issued_` or `landed_` is past that step.
   alignas(64) std::size_t copied_ = 0;
@@ -196,7 +199,7 @@ staging_plan plan_staging(const copy_job& work, bool untouched, int threads, int
                           int copies) {
   staging_plan plan{.threads = std::min(threads, ample_threads),
                     .cores = cores,
-                    .piece_bytes = work.bytes() <= 16 * mib ? 64 * kib : 128 * kib,
+                    .piece_bytes = work.bytes() <= 16 * mib ? smallest_piece : 2 * smallest_piece,
                     .copy = stream_copy};
   if (work.way == direction::upload) {
     // Read back from memory, a long upload stays under 80% of the link's speed. The way through
