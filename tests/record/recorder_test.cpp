@@ -48,6 +48,13 @@ TEST_F(recorder, keeps_sizes_pointers_kinds_and_the_gpus_side) {
   EXPECT_LT(ran.end_ns, copy.end_ns + 200'000);
 }
 
+TEST_F(recorder, notes_an_attempt_at_peer_access) {
+  const trace::recording run = trace_of("peer_access");
+  const trace::event attempt = events_of(run, event_kind::other_call).at(0);
+  EXPECT_EQ(run.names[attempt.name], "cuCtxEnablePeerAccess");
+  EXPECT_TRUE(attempt.has(trace::flag::failed));
+}
+
 TEST_F(recorder, takes_stacks_for_memory_calls_but_not_for_launches) {
   const trace::recording run = trace_of("poll_a_flag");
   EXPECT_EQ(events_of(run, event_kind::launch).at(0).stack, 0);

@@ -196,6 +196,12 @@ constexpr auto on_release_handle = [](const auto& real, CUmemGenericAllocationHa
   return call.run(real, handle);
 };
 
+// From then on `run` would keep no block, which a prediction must know.
+constexpr auto on_peer_access = [](const auto& real, CUcontext peer, unsigned flags) {
+  return recorded_call(real.name, event_kind::other_call).run(real, peer, flags);
+};
+
+HEADRACE_HOOK(cuCtxEnablePeerAccess, on_peer_access)
 HEADRACE_HOOK(cuMemAlloc_v2, on_allocate<memory_kind::device>)
 HEADRACE_HOOK(cuMemAllocPitch_v2, on_allocate_pitched)
 HEADRACE_HOOK(cuMemAllocManaged, on_allocate_managed)

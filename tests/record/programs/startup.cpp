@@ -22,6 +22,13 @@ HEADRACE_PROGRAM(leading_null_free) {
   must(cuCtxSynchronize());
 }
 
+HEADRACE_PROGRAM(peer_access) {
+  start_cuda();
+  CUcontext own = nullptr;
+  must(cuCtxGetCurrent(&own));
+  cuCtxEnablePeerAccess(own, 0);  // refused, but recorded all the same
+}
+
 HEADRACE_PROGRAM(start_on_another_thread) {
   std::atomic<CUcontext> context = nullptr;
   const std::jthread starter([&] {
