@@ -112,9 +112,9 @@ class trial {
       launch::preload(process, "");
     }
     if (counted != nullptr) counted->attach(process);
-    run.ended =
-        unless_stopped(which == variant::accelerated ? plan_.settings.execute(process, **counted)
-                                                     : os::run_process(process));
+    const bool with_settings = which == variant::accelerated && counted != nullptr;
+    run.ended = unless_stopped(with_settings ? plan_.settings.execute(process, **counted)
+                                             : os::run_process(process));
     if (counted != nullptr && (*counted)->quick_exits > 0) driver::await_keepers();
     return run;
   }

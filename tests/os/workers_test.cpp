@@ -88,9 +88,9 @@ TEST(workers, one_that_is_not_running_is_given_the_callers_core) {
 }
 
 TEST(workers, a_host_full_of_other_threads_has_no_core_to_spare) {
-  std::vector<std::jthread> busy;
-  for (unsigned i = 0; i < std::thread::hardware_concurrency(); ++i) {
-    busy.emplace_back([](const std::stop_token& stop) {
+  std::vector<std::jthread> busy(std::thread::hardware_concurrency());
+  for (std::jthread& each : busy) {
+    each = std::jthread([](const std::stop_token& stop) {
       while (!stop.stop_requested()) {
       }
     });
