@@ -82,7 +82,7 @@ std::shared_ptr<ring> current_ring() {
 }
 
 void give_up_current_ring() {
-  // Unpinning its parts would wait for the device, so they stay until the context ends.
+  // Unpinning its parts would wait for the device, so they stay until the process ends.
   static auto* const retired = new std::vector<std::shared_ptr<ring>>;
   const unsigned long long id = current_context_id();
   const std::lock_guard lock(rings_mutex);
