@@ -253,6 +253,16 @@ TEST_F(replay, knows_as_much_of_the_command_as_the_trace_does) {
   EXPECT_EQ(last.command.left_out, 0);
 }
 
+TEST_F(replay, asks_for_the_script_that_spawned_a_worker) {
+  recorded.python = {.interpreter = "/v/bin/python"};
+  recorded.arguments_left_out = 3;
+  recorded.python_stacks[1] = {{"work", "tank.py", 3},
+                               {"_main", "/usr/lib/python3.12/multiprocessing/spawn.py", 135},
+                               {"<module>", "<string>", 1}};
+  EXPECT_THAT(analyzed().command.words, ::testing::ElementsAre("/v/bin/python", "SCRIPT"));
+  EXPECT_FALSE(last.command.left_out);
+}
+
 TEST_F(replay, stages_the_first_copy_and_charges_each_part_once) {
   const double gain =
       policy::staging_gain(machine::typical_profile(), machine::direction::upload, 8 * mib, 16);
