@@ -141,8 +141,8 @@ struct start_settings {
   double hold_driver_seconds = 0;  ///< these three are what the advised flags gain
   double warm_start_seconds = 0;
   double connections_seconds = 0;
-  double exit_seconds = 0;        ///< what fewer connections gain at exit, which is in no finding
-  double quick_exit_seconds = 0;  ///< what quick exit gains there
+  double exit_seconds = 0;        ///< what fewer connections gain in teardown; in no finding
+  double quick_exit_seconds = 0;  ///< what quick exit gains at exit
   /// What `--standby` gains beyond all these, once a process is waiting; 0 if none could wait.
   double standby_seconds = 0;
 

@@ -17,6 +17,9 @@ bool caches_device_block(const machine::profile& costs, std::uint64_t bytes);
 /// Whether a pinned allocation is worth making from huge pages of our own.
 bool pins_fast(const machine::profile& costs, std::uint64_t bytes);
 
+/// Untouched memory of this size is touched on several threads before it is registered.
+inline constexpr std::uint64_t smallest_touched_registration = 8 << 20;
+
 /// The most that fast pinning holds at once.
 constexpr std::uint64_t default_pin_budget(std::uint64_t host_bytes) { return host_bytes / 2; }
 

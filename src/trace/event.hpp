@@ -78,7 +78,7 @@ inline constexpr std::uint16_t failed = 1U << 1U;  ///< the call returned an err
 inline constexpr std::uint16_t null_pointer = 1U << 2U;
 /// `waited_ns` was measured. Otherwise the analysis infers waiting from the GPU's activity.
 inline constexpr std::uint16_t wait_measured = 1U << 3U;
-/// A download or a host copy whose destination had no pages yet.
+/// A download or a host copy whose destination had no pages yet, or a registration of such memory.
 inline constexpr std::uint16_t untouched = 1U << 4U;
 /// A managed block that starts attached to the host, or write-combined pinned memory.
 inline constexpr std::uint16_t special = 1U << 5U;

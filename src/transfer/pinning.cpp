@@ -140,7 +140,7 @@ void pinned_block::adopt(void* data, std::size_t bytes) {
 
 bool gains_from_touching(void* start, std::size_t bytes, unsigned flags) {
   auto* const memory = static_cast<std::byte*>(start);
-  return bytes >= 8 * mib &&
+  return bytes >= policy::smallest_touched_registration &&
          (flags & ~(CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP)) == 0 &&
          touching_threads() >= 2 &&
          driver::describe_pointer(start).kind == driver::memory_kind::pageable &&

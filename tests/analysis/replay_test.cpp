@@ -94,6 +94,20 @@ TEST_F(replay, wants_a_large_pinned_size_to_come_back_twice) {
   EXPECT_EQ(last.taken_over.fast_pins, 3);
 }
 
+TEST_F(replay, gains_on_registering_only_large_untouched_memory) {
+  const auto gain_on = [&](std::uint64_t bytes, std::uint16_t flags) {
+    const double before = analyzed().seconds_saved_by_run;
+    const double ms = 1e3 * machine::typical_profile().driver_pin.seconds_for(bytes);
+    call("cuMemHostRegister", ms, {.bytes = bytes, .address = bytes * gib, .flags = flags});
+    return analyzed().seconds_saved_by_run - before;
+  };
+  const machine::profile& costs = machine::typical_profile();
+  EXPECT_EQ(gain_on(4 * mib, trace::flag::untouched), 0);
+  EXPECT_EQ(gain_on(32 * mib, 0), 0);
+  EXPECT_NEAR(gain_on(64 * mib, trace::flag::untouched),
+              costs.driver_pin.seconds_for(64 * mib) - costs.fast_pin.seconds_for(64 * mib), 1e-6);
+}
+
 TEST_F(replay, keeps_a_page_for_small_blocks_of_any_size) {
   for (std::uint64_t round = 1; round <= 10; ++round) {
     call("cuMemAlloc", 1, {.bytes = round * kib, .address = gib});

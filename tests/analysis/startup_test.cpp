@@ -62,6 +62,23 @@ TEST_F(startup, a_context_that_was_destroyed_in_the_trace_is_not_counted_again_a
   EXPECT_NEAR(analyzed().totals.exit_seconds, 0.032, 1e-6);
 }
 
+TEST_F(startup, fewer_connections_shorten_a_teardown_that_the_program_asks_for) {
+  start_cuda();
+  launch(1);
+  call("cuDevicePrimaryCtxReset", 50);
+  EXPECT_NEAR(analyzed().start.exit_seconds, 0.032, 1e-6);
+  EXPECT_NEAR(last.start.quick_exit_seconds, last.totals.exit_seconds, 1e-6);
+}
+
+TEST_F(startup, a_failed_kernel_rules_out_a_quick_exit_until_the_context_is_reset) {
+  start_cuda();
+  launch(1);
+  call("cuCtxSynchronize", 1, {.flags = trace::flag::failed});
+  EXPECT_EQ(analyzed().start.quick_exit_seconds, 0);
+  call("cuDevicePrimaryCtxReset", 50);
+  EXPECT_GT(analyzed().start.quick_exit_seconds, 0);
+}
+
 TEST_F(startup, a_few_streams_get_a_connection_each_and_so_do_idle_ones) {
   start_cuda();
   for (int i = 0; i < 3; ++i) call("cuStreamCreate", 0.02);

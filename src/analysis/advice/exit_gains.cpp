@@ -11,6 +11,7 @@ namespace {
 
 // Other processes are taken to hold nothing, and the compute mode to be the default.
 bool would_exit_quickly(const analysis_input& given, const result& out) {
+  if (given.replay.has_failed_work()) return false;
   const std::uint64_t total = given.replay.host().gpu_bytes;
   const std::uint64_t held = out.memory.empty() ? 0 : out.memory.back().device_bytes;
   return !policy::quick_exit_obstacle({.total_bytes = total,
@@ -29,21 +30,29 @@ double share_left_by_quick_exit(const machine::profile& own) {
 
 void predict_exit(const analysis_input& given, result& out) {
   if (given.recorded.window) return;
-  double seconds = given.costs.exit_seconds * std::popcount(out.start.habits.devices);
+  const double teardown = given.costs.exit_seconds * std::popcount(out.start.habits.devices);
+  double by_program = 0;
   for (const call_cost& call : out.calls) {
-    if (call.kind == trace::event_kind::context_destroy) seconds -= call.own_seconds();
+    if (call.kind == trace::event_kind::context_destroy) by_program += call.own_seconds();
   }
-  out.totals.exit_seconds = std::max(seconds, 0.0);
-  out.start.exit_seconds = std::min(out.start.exit_seconds, out.totals.exit_seconds);
-  if (seconds > 0 && would_exit_quickly(given, out)) {
-    const double gain = seconds * (1 - share_left_by_quick_exit(given.costs));
+  const double left = std::max(teardown - by_program, 0.0);
+  out.totals.exit_seconds = left;
+
+  // Queues end with their context. So where the program destroys that, fewer connections gain in
+  // its call, and a quick exit has none to stop.
+  const double narrower_call = std::min(out.start.exit_seconds, by_program);
+  double narrower_exit = std::min(out.start.exit_seconds - narrower_call, left);
+  if (left > 0 && would_exit_quickly(given, out)) {
+    const double stopping = teardown * share_left_by_quick_exit(given.costs);
+    const double gain = left - std::max(stopping - by_program, 0.0);
     if (gain >= floor_seconds) out.start.quick_exit_seconds = gain;
     // Fewer connections shorten the same teardown.
-    out.start.exit_seconds *= 1 - out.start.quick_exit_seconds / seconds;
+    narrower_exit *= 1 - out.start.quick_exit_seconds / left;
     if (out.start.warm_start) {
-      out.start.standby_seconds += seconds - out.start.seconds_saved_at_exit();
+      out.start.standby_seconds += left - out.start.quick_exit_seconds - narrower_exit;
     }
   }
+  out.start.exit_seconds = narrower_call + narrower_exit;
   out.seconds_saved_by_run += out.start.seconds_saved_at_exit();
 }
 

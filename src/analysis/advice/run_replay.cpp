@@ -21,6 +21,7 @@ run_replay::run_replay(const trace::recording& recorded, const machine::profile&
 
 void run_replay::play(step& current) {
   const trace::event& what = current.what;
+  if (current.is_wait() && what.has(trace::flag::failed)) failed_work_ = true;
   if (!applies() ||
       what.has(trace::flag::failed | trace::flag::null_pointer | trace::flag::captured)) {
     return;
@@ -31,6 +32,8 @@ void run_replay::play(step& current) {
     current.saved_by_run = allocate(current);
   } else if (current.is(event_kind::release)) {
     current.saved_by_run = release(current);
+  } else if (current.is(event_kind::host_register)) {
+    current.saved_by_run = registration(current);
   } else if (current.is_transfer && what.memory == trace::memory_kind::pageable) {
     current.saved_by_run = copy(current);
   } else if (is_about_plain_array(current)) {
@@ -57,6 +60,7 @@ void run_replay::follow_contexts(const step& current) {
     ++own_contexts_;
   } else if (current.is(event_kind::context_destroy)) {
     if (named("CtxDestroy") && own_contexts_ > 0) --own_contexts_;
+    failed_work_ = false;
     cache_.drop_kept();
     arrays_.drop_kept();
   } else if (recorded_.shows.startup_calls
@@ -155,6 +159,16 @@ double run_replay::saved_by_reuse(const step& allocation, const cache_replay::bl
 double run_replay::release(const step& call) {
   const auto freed = cache_.release(call, sharing());
   return freed && freed->fast_pinned ? saved_by_fast_unpin(freed->bytes, call.own) : 0;
+}
+
+// Most of such a call is page faults, which fast pinning shares out as it does for its own blocks.
+double run_replay::registration(const step& call) const {
+  const std::uint64_t bytes = size_of(call);
+  if (!call.what.has(trace::flag::untouched) || bytes < policy::smallest_touched_registration ||
+      host_.cores < 2 || !policy::can_pin_fast(host_.gpu) || !policy::pins_fast(costs_, bytes)) {
+    return 0;
+  }
+  return saving(call.own, costs_.driver_pin.seconds_for(bytes), costs_.fast_pin.seconds_for(bytes));
 }
 
 bool run_replay::is_about_plain_array(const step& call) const {

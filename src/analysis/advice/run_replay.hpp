@@ -51,6 +51,8 @@ class run_replay {
   [[nodiscard]] double seconds_saved_by_host_copies() const { return host_copy_seconds_; }
   /// Whether the process could have enabled peer access without the trace showing it.
   [[nodiscard]] bool may_hide_peer_access() const;
+  /// Whether a wait has reported an error, which lasts as long as the context does.
+  [[nodiscard]] bool has_failed_work() const { return failed_work_; }
 
  private:
   void follow_contexts(const step& current);
@@ -59,6 +61,7 @@ class run_replay {
   double unhidden_seconds(const step& allocation);
   double allocate(const step& call);
   double release(const step& call);
+  [[nodiscard]] double registration(const step& call) const;
   double array_call(const step& call);
   double copy(const step& transfer);
   double host_copy(const step& call);
@@ -82,6 +85,7 @@ class run_replay {
   std::set<std::uint16_t> primary_contexts_;  // by device
   std::uint64_t own_contexts_ = 0;
   bool peer_access_ = false;
+  bool failed_work_ = false;
   std::uint64_t staging_parts_ = 0;  // that are pinned
 };
 

@@ -6,6 +6,7 @@
 #include "driver/pointer.hpp"
 #include "driver/scopes.hpp"
 #include "interpose/hook.hpp"
+#include "record/copies.hpp"
 #include "record/cupti/gpu_activity.hpp"
 #include "record/managed_blocks.hpp"
 #include "record/pools.hpp"
@@ -102,6 +103,7 @@ constexpr auto on_register = [](const auto& real, void* start, std::size_t bytes
   call.what.memory = memory_kind::pinned;
   call.what.address = address_in(start);
   call.what.bytes = bytes;
+  if (has_no_pages(call.what.address, bytes)) call.what.flags |= trace::flag::untouched;
   return call.run(real, start, bytes, flags);
 };
 

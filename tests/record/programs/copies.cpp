@@ -1,6 +1,10 @@
 // Programs that copy.
 
+#include <unistd.h>
+
 #include <cstdio>
+#include <latch>
+#include <thread>
 
 #include "program.hpp"
 
@@ -17,6 +21,23 @@ void upload_frames(bool registered) {
 
 HEADRACE_PROGRAM(pageable_frames) { upload_frames(false); }
 HEADRACE_PROGRAM(registered_frames) { upload_frames(true); }
+
+HEADRACE_PROGRAM(uploads_with_every_core_busy) {
+  start_cuda();
+  const std::vector<char> frame(4 * mib, 1);
+  const CUdeviceptr target = device_block(frame.size());
+  const long cores = sysconf(_SC_NPROCESSORS_ONLN);
+  std::latch spinning(cores);
+  std::vector<std::jthread> spinners(static_cast<std::size_t>(cores));
+  for (std::jthread& each : spinners) {
+    each = std::jthread([&](const std::stop_token& stop) {
+      spinning.count_down();
+      while (!stop.stop_requested()) std::this_thread::yield();
+    });
+  }
+  spinning.wait();
+  for (const std::size_t bytes : {mib, 4 * mib}) must(cuMemcpyHtoD(target, frame.data(), bytes));
+}
 
 HEADRACE_PROGRAM(download_after_long_kernel) {
   start_cuda();

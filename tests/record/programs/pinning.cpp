@@ -1,5 +1,9 @@
 // Programs that pin memory.
 
+#include <sys/mman.h>
+
+#include <algorithm>
+
 #include "program.hpp"
 
 namespace programs {
@@ -31,6 +35,16 @@ HEADRACE_PROGRAM(register_per_transfer) {
     must(cuMemHostRegister(frame.data(), frame.size(), 0));
     must(cuMemcpyHtoD(target, frame.data(), frame.size()));
     must(cuMemHostUnregister(frame.data()));
+  }
+}
+
+HEADRACE_PROGRAM(registers_fresh_memory_twice) {
+  start_cuda();
+  void* fresh = mmap(nullptr, 8 * mib, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  for (int round = 0; round < 2; ++round) {
+    must(cuMemHostRegister(fresh, 8 * mib, 0));
+    std::fill_n(static_cast<char*>(fresh), 8 * mib, 1);
+    must(cuMemHostUnregister(fresh));
   }
 }
 
