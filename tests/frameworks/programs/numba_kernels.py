@@ -1,5 +1,7 @@
 """Numba calls the driver itself, and allocates and frees every array."""
 
+import gc
+
 from numba import cuda
 from results import samples, show
 
@@ -19,6 +21,7 @@ for turn in range(16):
     cuda.synchronize()
     show(f"turn {turn}", result)
     del values
+    gc.collect()  # or an array in a reference cycle is freed much later
     cuda.current_context().deallocations.clear()
 
 pinned = cuda.pinned_array_like(result)
