@@ -61,9 +61,9 @@ void submission::begin() {
   if (gate_closed && !os::is_forked_child()) gate_closed.wait(true);
 }
 
-void submission::end() {
+void submission::end(kind made) {
   assert(submissions % one_ended > 0);
-  submissions += one_ended - 1;
+  submissions += (made == with_work ? one_ended : 0) - 1;
 }
 
 void note_short_work() {

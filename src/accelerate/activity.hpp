@@ -53,29 +53,34 @@ bool exits_from_intervention();
 /// Set well before the first `quiet_moment`. Until then, launches are spared the counting.
 inline constinit std::atomic<bool> watching_submissions{false};
 
-/// Surrounds a call of the program's that starts work of unbounded length.
+/// Surrounds a call of the program's that must not overlap a `quiet_moment`: one that starts work
+/// of unbounded length, or that places a small block.
 class submission {
  public:
-  submission() : watched_(watching_submissions.load(std::memory_order_relaxed)) {
+  enum kind { with_work, without_work };
+
+  explicit submission(kind made = with_work)
+      : watched_(watching_submissions.load(std::memory_order_relaxed)), kind_(made) {
     if (watched_) begin();
   }
   ~submission() {
-    if (watched_) end();
+    if (watched_) end(kind_);
   }
   submission(const submission&) = delete;
   submission& operator=(const submission&) = delete;
 
  private:
   static void begin();
-  static void end();
+  static void end(kind made);
 
   bool watched_;
+  kind kind_;
 };
 
 /// For work of bounded length: a copy or a memset.
 void note_short_work();
 
-/// Changes whenever a submission ends.
+/// Changes whenever a submission of work ends.
 std::uint64_t submission_mark();
 
 /// Keeps submissions waiting until the end of the scope. False, and holds nothing, if one is under

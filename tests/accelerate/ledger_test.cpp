@@ -37,7 +37,7 @@ TEST_F(ledger_test, reuses_the_newest_block_and_evicts_the_oldest) {
   EXPECT_EQ(blocks.kept_bytes(block_kind::device), 12 * mib);
   EXPECT_FALSE(blocks.reuse({.width = 3 * mib - 1}, 0, 0));
   EXPECT_EQ(blocks.reuse({.width = 3 * mib}, 0, 0)->address, 128 * mib);
-  EXPECT_EQ(blocks.evict([](const block&) { return true; }, now)->address, 64 * mib);
+  EXPECT_EQ(blocks.evict([](const block&) { return true; }, now).at(0).address, 64 * mib);
   EXPECT_TRUE(blocks.kept_at(35 * mib - 1));
   EXPECT_FALSE(blocks.kept_at(35 * mib));
 }
@@ -123,6 +123,15 @@ TEST_F(ledger_test, parked_blocks_are_never_reused_and_go_with_their_page) {
   EXPECT_FALSE(blocks.reuse({.width = 100}, 0, UINT64_MAX));
   allocate(page_start + 1024, 100);
   EXPECT_EQ(release(page_start + 1024).evicted.size(), 2U);
+  EXPECT_EQ(blocks.kept_count(), 0U);
+}
+
+TEST_F(ledger_test, what_holds_a_page_with_parked_blocks_is_never_split) {
+  keep(page_start, 512);
+  allocate(page_start + 512, 100);
+  blocks.park(blocks.plan_free(page_start + 512, block_kind::device, now)->freed, {}, now);
+  EXPECT_FALSE(blocks.reuse({.width = 512}, 0, UINT64_MAX));
+  EXPECT_EQ(blocks.evict([](const block&) { return true; }, now).size(), 2U);
   EXPECT_EQ(blocks.kept_count(), 0U);
 }
 

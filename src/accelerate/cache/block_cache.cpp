@@ -50,7 +50,11 @@ std::optional<block> reuse_block(const request& asked) {
 }
 
 new_block::new_block(const request& asked) : asked_(asked) {
-  if (!is_small(asked)) began_ = std::chrono::steady_clock::now();
+  if (is_small(asked)) {
+    placing_.emplace(submission::without_work);
+  } else {
+    began_ = std::chrono::steady_clock::now();
+  }
 }
 
 void new_block::track(CUdeviceptr address, std::size_t bytes) const try {

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <optional>
 
+#include "accelerate/activity.hpp"
 #include "accelerate/cache/block.hpp"
 
 namespace headrace::accelerate {
@@ -23,6 +24,7 @@ class new_block {
  private:
   const request& asked_;
   std::chrono::steady_clock::time_point began_;  // not read for a small block, to save the time
+  std::optional<submission> placing_;            // keeps the trimmer off a small block's page
 };
 
 /// The program's free: waits for the device, then keeps the block or gives it to the driver.

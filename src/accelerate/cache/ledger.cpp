@@ -170,7 +170,8 @@ ledger::kept_map::iterator ledger::newest_ready(const request& asked, std::uint6
   for (auto candidate = last; candidate != first;) {
     const auto kept = kept_.find((--candidate)->second);
     const block& listed = kept->second;
-    if (!listed.parked && listed.ready_at <= ready && holds_only_reference(listed)) return kept;
+    const bool has_parked = listed.shares_page() && !pages_.at(listed.page()).parked.empty();
+    if (!has_parked && listed.ready_at <= ready && holds_only_reference(listed)) return kept;
   }
   return kept_.end();
 }
@@ -240,11 +241,7 @@ ledger::retirement ledger::retire(const block& freed, bool clean, time_point now
   if (home.live > 0) return {};
   if (home.spoiled || !home.holes.empty()) {
     home.spoiled = true;
-    retirement all;
-    while (home.is_held()) {
-      all.evicted.push_back(unkeep(kept_.find(home.kept != 0 ? home.kept : home.parked.back())));
-    }
-    return all;
+    return {.evicted = unkeep_all(home)};
   }
   if (home.kept != 0) {
     keep(unkeep(kept_.find(home.kept)), now);
@@ -300,10 +297,13 @@ std::optional<block> ledger::oldest(const block_filter& matches, time_point kept
   return std::nullopt;
 }
 
-std::optional<block> ledger::evict(const block_filter& matches, time_point kept_before) {
+std::vector<block> ledger::evict(const block_filter& matches, time_point kept_before) {
   const auto found = oldest(matches, kept_before);
-  if (found) unkeep(kept_.find(found->address));
-  return found;
+  if (!found) return {};
+  if (found->shares_page()) return unkeep_all(pages_.at(found->page()));
+  std::vector<block> one{*found};
+  unkeep(kept_.find(found->address));
+  return one;
 }
 
 void ledger::drop_context(CUcontext context) {
@@ -394,6 +394,15 @@ block ledger::unkeep(kept_map::iterator kept) {
     --kept_pages_[kind];
   }
   return taken;
+}
+
+std::vector<block> ledger::unkeep_all(page& home) {
+  std::vector<block> all;
+  all.reserve(home.parked.size() + (home.kept != 0 ? 1 : 0));
+  while (home.is_held()) {
+    all.push_back(unkeep(kept_.find(home.kept != 0 ? home.kept : home.parked.back())));
+  }
+  return all;
 }
 
 }  // namespace headrace::accelerate

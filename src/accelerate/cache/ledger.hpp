@@ -10,7 +10,9 @@
 // bytes. So frees beside a live neighbour go to the driver, and we only note the holes that they
 // leave. When the page's last block is freed, it and the holes are zeroed, and one block is kept to
 // hold the page. That is the one at its start, if need be a tiny one of our own, so that later
-// blocks lie behind it in the same order as in a new page, and find the same bytes.
+// blocks lie behind it in the same order as in a new page, and find the same bytes. For the same
+// reason, what we hold of a page never has a gap: it is handed out or given up only as a whole, and
+// not while a block is being placed behind it.
 //
 // This class is the bookkeeping, also for pooled blocks (see Note [The pool]). It calls no CUDA
 // function and takes no lock.
@@ -128,8 +130,8 @@ class ledger {
   [[nodiscard]] std::optional<block> oldest(const block_filter& matches,
                                             time_point kept_before) const;
 
-  /// Gives that block up.
-  std::optional<block> evict(const block_filter& matches, time_point kept_before);
+  /// Gives that block up, with any others that hold its page.
+  std::vector<block> evict(const block_filter& matches, time_point kept_before);
 
   /// The context is gone, and its blocks with it.
   void drop_context(CUcontext context);
@@ -190,6 +192,7 @@ class ledger {
   [[nodiscard]] bool holds_only_reference(const block& kept) const;
   void keep(const block& freed, time_point now);
   block unkeep(kept_map::iterator kept);
+  std::vector<block> unkeep_all(page& home);
 
   std::map<CUdeviceptr, live_block> live_;
   std::map<CUdeviceptr, live_block>::node_type spare_node_;

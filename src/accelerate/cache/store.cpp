@@ -1,5 +1,6 @@
 #include "accelerate/cache/store.hpp"
 
+#include <algorithm>
 #include <cassert>
 #include <shared_mutex>
 #include <thread>
@@ -118,8 +119,8 @@ bool release_oldest(const ledger::block_filter& matches, ledger::time_point kept
   assert(ledger_holder != std::this_thread::get_id());
   const std::shared_lock releasing(release_mutex);
   const auto evicted = locked_ledger()->evict(matches, kept_before);
-  if (evicted) release_kept(*evicted);
-  return evicted.has_value();
+  std::ranges::for_each(evicted, release_kept);
+  return !evicted.empty();
 }
 
 void await_releases() { const std::lock_guard none_under_way(release_mutex); }

@@ -42,7 +42,7 @@ bool still_exists(const block& kept);
 /// `driver_free` for a block that has left the ledger, from any thread and during a capture too.
 void release_kept(const block& kept);
 
-/// Releases `ledger::oldest`. False if there is none.
+/// Releases what `ledger::evict` gives up. False if there is none.
 bool release_oldest(const ledger::block_filter& matches, ledger::time_point kept_before);
 
 /// Returns once the driver has the blocks that other threads are releasing.
