@@ -137,7 +137,11 @@ class Numba(FrameworkTest):
     package = "numba"
 
     def test_kernels_and_host_arrays(self):
-        self.agree("numba_kernels.py", ["device_reuses", "fast_pins", "staged_copies"])
+        self.agree(
+            "numba_kernels.py",
+            ["device_reuses", "fast_pins", "staged_copies"],
+            NUMBA_CUDA_MAX_PENDING_DEALLOCS_COUNT="0",  # or it frees eleven arrays at a time
+        )
 
 
 if __name__ == "__main__":

@@ -1,7 +1,5 @@
 """Numba calls the driver itself, and allocates and frees every array."""
 
-import gc
-
 from numba import cuda
 from results import samples, show
 
@@ -21,8 +19,6 @@ for turn in range(16):
     cuda.synchronize()
     show(f"turn {turn}", result)
     del values
-    gc.collect()  # or an array in a reference cycle is freed much later
-    cuda.current_context().deallocations.clear()
 
 pinned = cuda.pinned_array_like(result)
 mapped = cuda.mapped_array_like(result)
