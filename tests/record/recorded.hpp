@@ -36,6 +36,14 @@ inline std::vector<trace::event> events_of(const trace::recording& run, trace::e
   return found;
 }
 
+/// For each event of that kind, whether it has the flag.
+inline std::vector<bool> flagged(const trace::recording& run, trace::event_kind kind,
+                                 std::uint16_t flag) {
+  std::vector<bool> found;
+  for (const trace::event& each : events_of(run, kind)) found.push_back(each.has(flag));
+  return found;
+}
+
 inline const analysis::finding* finding_in(const analysis::result& result, std::string_view id) {
   const auto found = std::ranges::find(result.findings, id, &analysis::finding::id);
   return found != result.findings.end() ? &*found : nullptr;

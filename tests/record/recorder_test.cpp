@@ -217,22 +217,16 @@ TEST_F(recorder, keeps_large_host_copies_outside_cuda_calls) {
 }
 
 TEST_F(recorder, tells_whether_registered_memory_was_untouched) {
-  std::vector<bool> untouched;
-  for (const trace::event& each :
-       events_of(trace_of("registers_fresh_memory_twice"), event_kind::host_register)) {
-    untouched.push_back(each.has(trace::flag::untouched));
-  }
-  EXPECT_THAT(untouched, ::testing::ElementsAre(true, false));
+  const trace::recording run = trace_of("registers_fresh_memory_twice");
+  EXPECT_THAT(flagged(run, event_kind::host_register, trace::flag::untouched),
+              ::testing::ElementsAre(true, false));
 }
 
 TEST_F(recorder, tells_which_large_copies_met_a_busy_host) {
   environment["HEADRACE_NO_SELF_CHECK"] = "0";
-  std::vector<bool> busy;
-  for (const trace::event& each :
-       events_of(trace_of("uploads_with_every_core_busy"), event_kind::copy)) {
-    busy.push_back(each.has(trace::flag::busy_host));
-  }
-  EXPECT_THAT(busy, ::testing::ElementsAre(false, true));
+  const trace::recording run = trace_of("uploads_with_every_core_busy");
+  EXPECT_THAT(flagged(run, event_kind::copy, trace::flag::busy_host),
+              ::testing::ElementsAre(false, true));
 }
 
 TEST_F(recorder, tells_whether_a_range_that_is_sent_again_has_changed) {

@@ -27,11 +27,8 @@ void insist(bool holds, const char* otherwise) {
 
 HEADRACE_PROGRAM(copies_on_the_host) {
   start_cuda();
-  const auto untouched = [] {
-    return mmap(nullptr, 8 * mib, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  };
-  void* source = untouched();
-  void* fresh = untouched();
+  void* source = untouched_memory(8 * mib);
+  void* fresh = untouched_memory(8 * mib);
   for (const std::size_t bytes : {8 * mib, 4 * mib - 1}) std::memset(source, 7, bytes);
   for (const std::size_t bytes : {8 * mib, 4 * mib - 1, 5 * mib}) std::memcpy(fresh, source, bytes);
   must(cuMemcpyHtoD(device_block(8 * mib), fresh, 8 * mib));

@@ -1,7 +1,5 @@
 // Programs that pin memory.
 
-#include <sys/mman.h>
-
 #include <algorithm>
 
 #include "program.hpp"
@@ -40,7 +38,7 @@ HEADRACE_PROGRAM(register_per_transfer) {
 
 HEADRACE_PROGRAM(registers_fresh_memory_twice) {
   start_cuda();
-  void* fresh = mmap(nullptr, 8 * mib, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  void* fresh = untouched_memory(8 * mib);
   for (int round = 0; round < 2; ++round) {
     must(cuMemHostRegister(fresh, 8 * mib, 0));
     std::fill_n(static_cast<char*>(fresh), 8 * mib, 1);

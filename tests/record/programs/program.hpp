@@ -4,6 +4,7 @@
 // that is named, and use the driver API so that they run on the fake driver as on a GPU.
 
 #include <cuda.h>
+#include <sys/mman.h>
 
 #include <chrono>
 #include <cstddef>
@@ -35,6 +36,10 @@ void start_cuda();
 testing::kernels load_kernels();
 CUstream make_stream();
 CUdeviceptr device_block(std::size_t bytes);
+
+inline void* untouched_memory(std::size_t bytes) {
+  return mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+}
 
 /// Keeps the processor busy.
 void host_work(std::chrono::milliseconds time);
