@@ -7,6 +7,7 @@ import os
 import select
 import signal
 import socket
+import statistics
 import struct
 import subprocess
 import sys
@@ -36,6 +37,8 @@ class Scenario:
 class Case:
     nanoseconds: list[int] = field(default_factory=list)
     cpu_seconds: float = 0
+    means: list[float] = field(default_factory=list)
+    """Of each turn's own samples."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,7 @@ class Side:
 
     def add(self, ended: Ended) -> None:
         self.processes += 1
+        earlier = {label: len(case.nanoseconds) for label, case in self.cases.items()}
         # What follows the last newline was cut short.
         for line in ended.output.split("\n")[:-1]:
             report = json.loads(line) if line.startswith('{"') else {}
@@ -69,6 +73,9 @@ class Side:
                 self.peak_bytes.append(report["peak_bytes"])
             elif "hang" in report:
                 self.failures.append(Failure("hang", report["hang"]))
+        for label, case in self.cases.items():
+            if added := case.nanoseconds[earlier.get(label, 0) :]:
+                case.means.append(statistics.fmean(added))
         if ended.failure:
             self.failures.append(ended.failure)
         if ended.summary:

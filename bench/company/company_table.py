@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import statistics
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from company_harness import SIDES, Case, Side
 
@@ -12,16 +12,18 @@ LEAST_SPEEDUP = 0.95
 MOST_TAIL_GROWTH = 1.5
 LEAST_FIRST_UPLOADS_SPEEDUP = 2
 LEAST_SHARE_OF_PINNED = 0.7
+LEAST_TURNS_FOR_ERROR = 3
 PINNED_UPLOADS = "24 MiB pinned"
 
 HEADING = f"""\
 Times are plain, then under `run`. "faster" is plain's mean over `run`'s; its bar is \
 {LEAST_SPEEDUP}, or {LEAST_FIRST_UPLOADS_SPEEDUP} for first uploads.
+"±" is its standard error, from the spread between rounds, if there were {LEAST_TURNS_FOR_ERROR}.
 "growth" is `run`'s 99th percentile over plain's; its bar is {MOST_TAIL_GROWTH}. \
 n is the smaller side's number of samples:
 below 100, the 99th percentile is the worst sample. CPU time is the whole process's, for one sample.
 
-{"":35}{"n":>6}{"mean":>14}{"faster":>7}{"p99":>14}{"growth":>7}{"worst":>14}{"CPU":>14}"""
+{"":35}{"n":>6}{"mean":>14}{"faster":>7}{"±":>6}{"p99":>14}{"growth":>7}{"worst":>14}{"CPU":>14}"""
 
 
 def mean(case: Case) -> float:
@@ -38,6 +40,16 @@ def worst(case: Case) -> float:
 
 def cpu(case: Case) -> float:
     return case.cpu_seconds * 1e9 / len(case.nanoseconds)
+
+
+def standard_error(ratio: float, cases: Sequence[Case]) -> str:
+    """A process's samples share its luck with cores and neighbours, so each process counts once."""
+    if any(len(case.means) < LEAST_TURNS_FOR_ERROR for case in cases):
+        return ""
+    shares = (
+        statistics.stdev(case.means) / math.sqrt(len(case.means)) / mean(case) for case in cases
+    )
+    return f"{ratio * math.hypot(*shares):.2f}"
 
 
 def time_name(nanoseconds: float) -> str:
@@ -75,8 +87,8 @@ def print_case(scenario: str, label: str, sides: Mapping[str, Side]) -> bool:
     count = min(len(plain.nanoseconds), len(run.nanoseconds))
     missed = [name for name, met in bars.items() if not met]
     print(
-        f" {label:34}{count:6}{means}{speedup:7.2f}{tails}{growth:7.2f}{worsts}{cpus}"
-        f" {verdict(missed)}{remark}"
+        f" {label:34}{count:6}{means}{speedup:7.2f}{standard_error(speedup, (plain, run)):>6}"
+        f"{tails}{growth:7.2f}{worsts}{cpus} {verdict(missed)}{remark}"
     )
     return not missed
 
