@@ -18,7 +18,7 @@ PINNED_UPLOADS = "24 MiB pinned"
 HEADING = f"""\
 Times are plain, then under `run`. "faster" is plain's mean over `run`'s; its bar is \
 {LEAST_SPEEDUP}, or {LEAST_FIRST_UPLOADS_SPEEDUP} for first uploads.
-"±" is its standard error, from the spread between rounds, if there were {LEAST_TURNS_FOR_ERROR}.
+"±" is its standard error, from the spread between {LEAST_TURNS_FOR_ERROR} or more rounds.
 "growth" is `run`'s 99th percentile over plain's; its bar is {MOST_TAIL_GROWTH}. \
 n is the smaller side's number of samples:
 below 100, the 99th percentile is the worst sample. CPU time is the whole process's, for one sample.
